@@ -1,0 +1,19 @@
+"""Errors that a user can mend."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(ValueError):
+    """A mistake in the input. The message names the cause and the way out; the CLI exits 2."""
+
+
+def unknown_name(kind: str, name: str, choices: Iterable[str]) -> UserError:
+    """The error for a misspelt name: the nearest match, and the choices where they are few."""
+    choices = list(choices)
+    message = f"Unknown {kind} {name!r}."
+    if nearest := difflib.get_close_matches(name, choices, n=1):
+        message += f" Did you mean {nearest[0]!r}?"
+    if len(choices) <= 60:
+        message += f" Choose from: {', '.join(choices)}."
+    return UserError(message)

@@ -1,0 +1,87 @@
+"""Settings that every online learner shares."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from crossmimic.core.errors import UserError, unknown_name
+
+
+class Settings(BaseModel):
+    """Steps are the simulator's control steps. A decision lasts `action_repeat` of them."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    steps: int = Field(200_000, ge=1, le=10**9)
+    """Control steps to train for."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    """Seeds the networks, the exploration and the training episodes."""
+    device: str = "cpu"
+    """Where the networks train, such as cpu or cuda."""
+    threads: int = Field(1, ge=1, le=1024)
+    """PyTorch's CPU threads."""
+    bfloat16: bool = True
+    """Train in mixed precision where the hardware has instructions for it."""
+
+    action_repeat: int = Field(2, ge=1, le=100)
+    """Control steps per decision."""
+    episode_steps: int = Field(0, ge=0)
+    """Cut training episodes after this many steps; 0 leaves them whole."""
+    random_steps: int = Field(3000, ge=0)
+    """Steps of uniformly random actions at the start."""
+    update_from: int = Field(3000, ge=0)
+    """The step at which updates begin."""
+    update_every: int = Field(2, ge=1)
+    """Decisions per update."""
+    noise_start: float = Field(1.0, ge=0)
+    """Standard deviation of the exploration noise at first."""
+    noise_end: float = Field(0.1, ge=0)
+    """Standard deviation of the exploration noise in the end."""
+    noise_steps: int = Field(60_000, ge=1)
+    """Steps over which the noise falls."""
+    noise_clip: float = Field(0.3, ge=0)
+    """Bound on the noise that is added to actions inside an update."""
+
+    replay_steps: int = Field(1_000_000, ge=1000, le=10**8)
+    """Steps that the replay keeps."""
+    batch: int = Field(256, ge=2, le=2**16)
+    """The learner's own transitions per update."""
+    horizon: int = Field(3, ge=1, le=100)
+    """Decisions per transition: the n of n-step returns."""
+    discount: float = Field(0.98, ge=0, lt=1)
+    """Discount per decision."""
+    target_rate: float = Field(0.02, gt=0, le=1)
+    """How far the target critics move towards the critics per update."""
+    learning_rate: float = Field(5e-4, gt=0)
+    """Adam's step size."""
+    width: int = Field(256, ge=1, le=2**14)
+    """Width of the actor's and the critics' two hidden layers."""
+    layer_norm: bool = True
+    """Normalise the first hidden layer of the actor and the critics."""
+
+    eval_every: int = Field(10_000, ge=1)
+    """Steps between the points of the learning curve."""
+    eval_episodes: int = Field(2, ge=1)
+    """Episodes per point of the learning curve."""
+    save_seconds: float = Field(120, ge=0)
+    """Seconds between checkpoints."""
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Validate `values`, with an error that names the setting."""
+        for name in values:
+            if name not in cls.model_fields:
+                raise unknown_name("setting", name, cls.model_fields)
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = first["loc"][0]
+            raise UserError(f"Setting {name} is {first['input']!r}. {first['msg']}.") from error
+
+    def noise_at(self, step: int) -> float:
+        progress = min(step / self.noise_steps, 1)
+        return self.noise_start + progress * (self.noise_end - self.noise_start)

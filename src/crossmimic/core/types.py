@@ -1,0 +1,85 @@
+"""What simulators, policies, learners and loops pass to one another."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Frames = NDArray[np.uint8]
+"""RGB pictures, (..., height, width, 3)."""
+
+Vector = NDArray[np.float32]
+
+Metrics = dict[str, float]
+
+Tree = dict[str, Any]
+"""Tensors in nested dictionaries with string keys."""
+
+
+@dataclass(frozen=True)
+class Episode:
+    """Timestamped observations. A video is an episode without actions."""
+
+    timestamps: NDArray[np.float64]
+    """Seconds since the first observation, (T,)."""
+    observations: Mapping[str, NDArray[Any]]
+    """Arrays of length T by name. A video has `camera`, (T, height, width, 3)."""
+    actions: Vector | None = None
+    rewards: Vector | None = None
+
+    def __len__(self) -> int:
+        return len(self.timestamps)
+
+
+@dataclass(frozen=True)
+class Step:
+    """What a simulator shows after a reset or a decision."""
+
+    frame: Frames | None
+    state: Vector | None
+    reward: float = 0.0
+    terminated: bool = False
+    truncated: bool = False
+    control_steps: int = 0
+
+
+class Policy(Protocol):
+    """Raw observations in, actions in the environment's own units out."""
+
+    @property
+    def observes(self) -> Literal["pixels", "state"]: ...
+
+    def reset(self) -> None:
+        """Forget the episode so far."""
+
+    def act(self, observation: Any) -> Vector:
+        """Call once per control step."""
+
+    def save(self, path: Path) -> None: ...
+
+
+class Learner(Protocol):
+    """What the online loop drives. Its actions lie in [-1, 1]."""
+
+    @property
+    def policy(self) -> Policy: ...
+
+    def observe(self, step: Step, action: Vector | None) -> None:
+        """Take in `step`, which `action` led to. No action means that an episode begins."""
+
+    def decide(self) -> Vector:
+        """The best action after the last observed step, without exploration."""
+
+    def update(self, noise: float) -> Metrics: ...
+
+    def diagnose(self, metrics: Metrics) -> list[str]:
+        """Warnings in plain words, from the mean of recent metrics."""
+
+    def snapshot(self) -> Tree: ...
+
+    def restore(self, snapshot: Tree) -> None: ...

@@ -1,0 +1,62 @@
+"""From a name to a Gymnasium environment that renders and has continuous actions."""
+
+import importlib
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from crossmimic.core.errors import UserError, unknown_name
+from crossmimic.envs.dm_control import TASKS
+
+Env = gymnasium.Env[Any, Any]
+
+for _task in TASKS:
+    gymnasium.register(
+        f"crossmimic/{_task}-v0", "crossmimic.envs.dm_control:DmControlEnv", kwargs={"task": _task}
+    )
+
+
+def make_env(name: str, look: str = "default", size: int = 64) -> Env:
+    """Make a built-in environment, or a Gymnasium one by `Id` or `module:Id`.
+
+    `size` is that of the built-in environments' frames; others render as they please.
+    """
+    if name in TASKS:
+        return gymnasium.make(
+            f"crossmimic/{name}-v0",
+            look=look,
+            size=size,
+            render_mode="rgb_array",
+            disable_env_checker=True,
+        )
+    env = _make_users(name, look)
+    actions = env.action_space
+    if not (
+        isinstance(actions, gymnasium.spaces.Box)
+        and np.issubdtype(actions.dtype, np.floating)
+        and actions.is_bounded()
+    ):
+        raise UserError(f"{name} has the actions {actions}. Give it a bounded Box of floats.")
+    if "rgb_array" not in env.metadata.get("render_modes", ()):
+        raise UserError(f"{name} does not render. Add 'rgb_array' to its metadata's render_modes.")
+    if not env.metadata.get("render_fps"):
+        raise UserError(f"{name} states no rate. Put its steps per second in metadata.render_fps.")
+    return env
+
+
+def _make_users(name: str, look: str) -> Env:
+    module, _, env_id = name.rpartition(":")
+    try:
+        if module:
+            importlib.import_module(module)
+        # A user's environment has looks if its constructor takes one.
+        options: dict[str, Any] = {} if look == "default" else {"look": look}
+        return gymnasium.make(env_id, render_mode="rgb_array", **options)
+    except ImportError as error:
+        raise UserError(f"Cannot load {name}: {error}. Install it, or set PYTHONPATH.") from error
+    except gymnasium.error.NameNotFound as error:
+        others = [known for known in gymnasium.registry if not known.startswith("crossmimic/")]
+        raise unknown_name("environment", name, [*TASKS, *others]) from error
+    except (gymnasium.error.Error, TypeError) as error:
+        raise UserError(f"Cannot make {name} in the look {look!r}: {error}") from error

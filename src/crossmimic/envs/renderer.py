@@ -1,0 +1,67 @@
+"""A MuJoCo renderer that draws only what a small picture can show."""
+
+import os
+import weakref
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from crossmimic.envs.headless import no_renderer
+
+
+class Renderer:
+    """Draws a model from its first camera, without shadows, reflections or multisampling."""
+
+    def __init__(self, model: Any, size: int) -> None:
+        model.vis.global_.offwidth = model.vis.global_.offheight = size
+        quality = model.vis.quality
+        quality.offsamples = quality.shadowsize = 0
+        quality.numslices, quality.numstacks, quality.numquads = 8, 4, 1
+
+        try:
+            self._gl = _gl_context(size)
+            self._gl.make_current()
+            self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+        except (ImportError, RuntimeError, AttributeError, mujoco.FatalError) as error:
+            raise no_renderer(error) from error
+        # Runs at exit too, before EGL shuts down under the contexts.
+        self.close = weakref.finalize(self, _free, self._gl, self._context)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+
+        self._model = model
+        self._scene = mujoco.MjvScene(model, maxgeom=1000)
+        self._scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False
+        self._scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
+        self._option = mujoco.MjvOption()
+        self._camera = mujoco.MjvCamera()
+        self._camera.type, self._camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, 0
+        self._viewport = mujoco.MjrRect(0, 0, size, size)
+        self._bottom_up = np.empty((size, size, 3), np.uint8)
+
+    def render(self, data: Any) -> NDArray[np.uint8]:
+        self._gl.make_current()
+        everything = mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(
+            self._model, data, self._option, None, self._camera, everything, self._scene
+        )
+        mujoco.mjr_render(self._viewport, self._scene, self._context)
+        mujoco.mjr_readPixels(self._bottom_up, None, self._viewport, self._context)
+        return self._bottom_up[::-1].copy()
+
+
+def _gl_context(size: int) -> Any:
+    if os.environ.get("MUJOCO_GL") == "egl":
+        # A program that imported MuJoCo before us left mujoco.GLContext needing a display.
+        from mujoco.egl import GLContext
+
+        return GLContext(size, size)
+    return mujoco.GLContext(size, size)
+
+
+def _free(gl: Any, context: Any) -> None:
+    # OpenGL deletes from whichever context is current, which may be another renderer's.
+    gl.make_current()
+    context.free()
+    gl.free()

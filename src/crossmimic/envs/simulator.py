@@ -1,0 +1,60 @@
+"""An environment as a learner meets it: repeated actions in [-1, 1], square frames, flat state."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from crossmimic.core.types import Frames, Step, Vector
+from crossmimic.envs.registry import Env
+from crossmimic.ops.pictures import fit
+
+
+class Simulator:
+    """With no `size`, nothing is rendered."""
+
+    def __init__(self, env: Env, action_repeat: int, size: int | None) -> None:
+        assert isinstance(env.action_space, spaces.Box)
+        self.env = env
+        self.action_low, self.action_high = env.action_space.low, env.action_space.high
+        self.action_dim = self.action_low.size
+        self.state_dim = _state_of(env.observation_space, env.observation_space.sample()).size
+        self.decision_rate: float = env.metadata["render_fps"] / action_repeat
+        self._action_repeat = action_repeat
+        self._size = size
+
+    def reset(self, seed: int) -> Step:
+        observation, _ = self.env.reset(seed=seed)
+        return Step(self._frame(), read_state(self.env, observation))
+
+    def step(self, action: Vector) -> Step:
+        low, high = self.action_low, self.action_high
+        command = np.clip(low + (action.reshape(low.shape) + 1) / 2 * (high - low), low, high)
+        rewards = []
+        for _ in range(self._action_repeat):
+            observation, reward, terminated, truncated, _ = self.env.step(command)
+            rewards.append(float(reward))
+            if terminated or truncated:
+                break
+        state = read_state(self.env, observation)
+        return Step(self._frame(), state, sum(rewards), terminated, truncated, len(rewards))
+
+    def _frame(self) -> Frames | None:
+        return fit(render(self.env), self._size) if self._size else None
+
+
+def render(env: Env) -> Frames:
+    return np.ascontiguousarray(env.render(), np.uint8)
+
+
+def read_state(env: Env, observation: Any) -> Vector | None:
+    """The observation without its pictures, as one vector; None if nothing else is in it."""
+    state = _state_of(env.observation_space, observation)
+    return state if state.size else None
+
+
+def _state_of(space: spaces.Space[Any], observation: Any) -> Vector:
+    if isinstance(space, spaces.Dict):
+        return np.concatenate([_state_of(space[key], observation[key]) for key in space])
+    is_picture = isinstance(space, spaces.Box) and space.dtype == np.uint8 and len(space.shape) > 1
+    return np.asarray([] if is_picture else spaces.flatten(space, observation), np.float32)

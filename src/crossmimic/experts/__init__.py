@@ -1,0 +1,1 @@
+"""Demonstrators, learned from state and the task's reward."""

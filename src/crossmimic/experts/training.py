@@ -1,0 +1,39 @@
+"""Start and continue an expert's run."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from crossmimic.core.errors import UserError
+from crossmimic.core.files import StrPath
+from crossmimic.core.settings import Settings
+from crossmimic.envs.registry import make_env
+from crossmimic.envs.simulator import Simulator
+from crossmimic.experts.learner import ExpertLearner
+from crossmimic.nn.training import prepare_torch
+from crossmimic.run.folder import Run, RunConfig
+from crossmimic.run.loop import Trainer
+
+
+def train_expert(env: str, out: StrPath, **overrides: Any) -> Path:
+    """Learn `env` from its state and reward, for `record` to film. Returns the run's folder."""
+    settings = Settings.parse(overrides)
+    prepare_torch(settings)
+    with closing(make_env(env)) as trial:
+        if not Simulator(trial, 1, None).state_dim:
+            raise UserError(f"{env} observes only pictures. An expert needs state to learn from.")
+    config = RunConfig(
+        kind="expert", env=env, method="expert", preset="fast", settings=settings.model_dump()
+    )
+    run = Run.create(out, config)
+    with run.locked():
+        continue_expert(run)
+    return run.path
+
+
+def continue_expert(run: Run) -> None:
+    settings = Settings.parse(run.config.settings)
+    prepare_torch(settings)
+    with closing(make_env(run.config.env)) as env, closing(make_env(run.config.env)) as test_env:
+        simulator = Simulator(env, settings.action_repeat, None)
+        Trainer(run, settings, ExpertLearner(simulator, settings), simulator, test_env).train()

@@ -1,0 +1,1 @@
+"""Imitation from video: one learner, and the parts that methods give it."""

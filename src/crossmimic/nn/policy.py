@@ -1,0 +1,83 @@
+"""What all learned policies share: action repeat, real units and one self-contained file."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import safetensors.torch
+import torch
+from pydantic import BaseModel, ConfigDict
+from torch import Tensor, nn
+
+from crossmimic.core.files import replacing
+from crossmimic.core.types import Vector
+from crossmimic.nn.layers import mlp
+
+
+class ActorSpec(BaseModel):
+    """All that it takes to rebuild a policy around its weights."""
+
+    model_config = ConfigDict(frozen=True)
+
+    action_low: list[Any]
+    action_high: list[Any]
+    action_repeat: int
+    width: int
+    layer_norm: bool
+
+
+class ActorPolicy(nn.Module, ABC):
+    """A deterministic actor on features that a subclass makes from observations."""
+
+    observes: ClassVar[Literal["pixels", "state"]]
+
+    def __init__(self, spec: ActorSpec, feature_dim: int) -> None:
+        super().__init__()
+        self._spec = spec
+        self._low = np.array(spec.action_low, np.float32)
+        self._high = np.array(spec.action_high, np.float32)
+        self.actor = mlp(feature_dim, spec.width, self._low.size, layer_norm=spec.layer_norm)
+        self._steps = 0
+
+    @abstractmethod
+    def perceive(self, observation: Any) -> Any:
+        """Take in the observation of a new decision."""
+
+    @abstractmethod
+    def features(self) -> Tensor:
+        """The actor's input after the last `perceive`, (1, feature_dim)."""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def forward(self, features: Tensor) -> Tensor:
+        actions: Tensor = self.actor(features).float().tanh()
+        return actions
+
+    def decide(self) -> Vector:
+        """The action in [-1, 1] after the last `perceive`."""
+        with torch.inference_mode():
+            action: Vector = self(self.features())[0].cpu().numpy()
+        return action
+
+    def reset(self) -> None:
+        """Forget the episode so far."""
+        self._steps = 0
+
+    def act(self, observation: Any) -> Vector:
+        """The action in the environment's units. Call once per control step."""
+        if self._steps % self._spec.action_repeat == 0:
+            self.perceive(observation)
+            share = (self.decide().reshape(self._low.shape) + 1) / 2
+            action = self._low + share * (self._high - self._low)
+            self._held: Vector = np.clip(action, self._low, self._high)
+        self._steps += 1
+        return self._held.copy()
+
+    def save(self, path: Path) -> None:
+        weights = {name: tensor.cpu().contiguous() for name, tensor in self.state_dict().items()}
+        metadata = {"observes": self.observes, "spec": self._spec.model_dump_json()}
+        with replacing(path) as draft:
+            safetensors.torch.save_file(weights, draft, metadata)

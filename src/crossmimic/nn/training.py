@@ -1,0 +1,52 @@
+"""Optimisers that can be checkpointed without pickle, and the choice of device and precision."""
+
+import torch
+from torch import Tensor, nn
+
+from crossmimic.core.errors import UserError
+from crossmimic.core.settings import Settings
+from crossmimic.core.types import Tree
+
+
+class Descent:
+    """Adam on some modules' parameters, and on no others that a loss happens to reach."""
+
+    def __init__(self, *modules: nn.Module, learning_rate: float) -> None:
+        self._parameters = [p for module in modules for p in module.parameters()]
+        self._adam = torch.optim.Adam(self._parameters, learning_rate, fused=True)
+
+    def step(self, loss: Tensor) -> None:
+        self._adam.zero_grad()
+        with torch.autocast(loss.device.type, enabled=False):
+            loss.backward(inputs=self._parameters)
+            self._adam.step()
+        # Autocast would go on using its low-precision copies of the old weights.
+        torch.clear_autocast_cache()
+
+    def snapshot(self) -> Tree:
+        return {str(index): state for index, state in self._adam.state_dict()["state"].items()}
+
+    def restore(self, snapshot: Tree) -> None:
+        state = {int(index): moments for index, moments in snapshot.items()}
+        self._adam.load_state_dict({**self._adam.state_dict(), "state": state})
+
+
+def prepare_torch(settings: Settings) -> None:
+    """Check the device, and set PyTorch's threads and seed."""
+    try:
+        torch.zeros(1, device=settings.device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).splitlines()[0][:120]
+        raise UserError(f"Device {settings.device!r} is unusable ({cause}). Try cpu.") from error
+    torch.set_num_threads(settings.threads)
+    torch.manual_seed(settings.seed)
+
+
+def precision(settings: Settings) -> torch.autocast:
+    """bfloat16 where it is wanted and native. Emulating it is slower than float32."""
+    kind = torch.device(settings.device).type
+    if kind == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        kind, native = "cpu", kind == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(kind, torch.bfloat16, enabled=settings.bfloat16 and native)

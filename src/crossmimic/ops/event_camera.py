@@ -1,0 +1,55 @@
+"""Events from frames: equation 2 of the EB-LAIfO paper."""
+
+import torch
+from torch import Tensor
+
+_GREY = (0.299, 0.587, 0.114)
+
+
+def events(
+    frames: Tensor,
+    threshold: float = 0.15,
+    shift: int = 0,
+    noise: float = 0.0,
+    signed: bool = True,
+    *,
+    log_offset: float = 1e-5,
+) -> Tensor:
+    """Mark the pixels whose log brightness changed by `threshold` or more between two frames.
+
+    Args:
+        frames: uint8 RGB, (..., T, H, W, 3), on any device.
+        threshold: the least change of log(grey / 255 + log_offset) that fires an event.
+        shift: compare pixel (u, v) with the earlier frame's (u + shift, v + shift), so that a
+            still scene shows its edges. Past the border, the last row and column repeat.
+        noise: standard deviation of Gaussian noise on the change, from PyTorch's generator.
+        signed: whether darkening gives -1. Otherwise every event is 1.
+        log_offset: keeps the logarithm finite. A larger one ignores noise in dark regions.
+
+    Returns:
+        int8, (..., T - 1, H, W).
+    """
+    if frames.dtype != torch.uint8 or frames.ndim < 4 or frames.shape[-1] != 3:
+        raise ValueError(
+            f"frames must be uint8 (..., T, H, W, 3), not {frames.dtype} {tuple(frames.shape)}"
+        )
+    if not (threshold > 0 and log_offset > 0 and shift >= 0 and noise >= 0):
+        raise ValueError("threshold and log_offset must be positive, shift and noise at least 0")
+
+    # Not a matrix product, which autocast would round to 8 bits.
+    red, green, blue = frames.float().unbind(-1)
+    grey = _GREY[0] * red + _GREY[1] * green + _GREY[2] * blue
+    brightness = (grey / 255 + log_offset).log()
+
+    before, after = brightness[..., :-1, :, :], brightness[..., 1:, :, :]
+    if shift:
+        for axis in (-2, -1):
+            length = before.shape[axis]
+            moved = torch.arange(shift, length + shift, device=frames.device)
+            before = before.index_select(axis, moved.clamp_(max=length - 1))
+    change = after - before
+    if noise:
+        change += noise * torch.randn_like(change)
+
+    brighter, darker = (change >= threshold).to(torch.int8), (change <= -threshold).to(torch.int8)
+    return brighter - darker if signed else brighter + darker

@@ -1,0 +1,1 @@
+"""Demos and tables: which runs, with which settings."""

@@ -1,0 +1,1 @@
+"""Pictures and pages that show what a run saw and learned."""

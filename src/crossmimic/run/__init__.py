@@ -1,0 +1,1 @@
+"""Run folders, the training loop and evaluation. Nothing here knows a method."""

@@ -1,0 +1,132 @@
+"""A run on disk."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import filelock
+import safetensors.torch
+from pydantic import BaseModel, ValidationError
+from torch import Tensor
+
+from crossmimic.core.errors import UserError
+from crossmimic.core.files import StrPath, replacing, write_text
+from crossmimic.core.types import Tree
+
+FORMAT_VERSION = 1
+
+
+class RunConfig(BaseModel):
+    format_version: int = FORMAT_VERSION
+    kind: Literal["imitate", "expert"]
+    env: str
+    look: str = "default"
+    method: str
+    preset: str
+    videos: str | None = None
+    settings: dict[str, Any]
+
+
+class Run:
+    """A folder that refers to nothing outside itself, so it can be moved."""
+
+    def __init__(self, path: Path, config: RunConfig) -> None:
+        self.path = path
+        self.config = config
+        self.policy_path = path / "policy.safetensors"
+        self.report_path = path / "report.html"
+
+    @classmethod
+    def create(cls, path: StrPath, config: RunConfig) -> Self:
+        run = cls(require_unused(path), config)
+        run.save_config()
+        return run
+
+    @classmethod
+    def open(cls, path: StrPath) -> Self:
+        file = Path(path) / "config.json"
+        if not file.is_file():
+            raise UserError(f"{path} is not a run: it has no config.json. Give a run's folder.")
+        try:
+            stored = json.loads(file.read_bytes())
+            if stored["format_version"] > FORMAT_VERSION:
+                raise UserError(f"{path} comes from a newer crossmimic. Upgrade to open it.")
+            return cls(Path(path), RunConfig.model_validate(stored))
+        except (json.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
+            raise damaged(file, error) from error
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        lock = filelock.FileLock(self.path / ".lock")
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout as error:
+            raise UserError(f"{self.path} is training in another process. Wait for it.") from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def save_config(self) -> None:
+        write_text(self.path / "config.json", self.config.model_dump_json(indent=2) + "\n")
+
+    def metrics(self) -> list[dict[str, Any]]:
+        """One row per point of the learning curve."""
+        file = self.path / "metrics.jsonl"
+        try:
+            lines = file.read_bytes().splitlines() if file.exists() else []
+            return [json.loads(line) for line in lines]
+        except ValueError as error:
+            raise damaged(file, error) from error
+
+    def save_metrics(self, rows: list[dict[str, Any]]) -> None:
+        write_text(self.path / "metrics.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+
+    def has_tensors(self, name: str) -> bool:
+        return (self.path / f"{name}.safetensors").exists()
+
+    def save_tensors(self, name: str, tree: Tree) -> None:
+        with replacing(self.path / f"{name}.safetensors") as draft:
+            safetensors.torch.save_file(dict(_leaves(tree)), draft)
+
+    def tensors(self, name: str) -> Tree:
+        file = self.path / f"{name}.safetensors"
+        try:
+            leaves = safetensors.torch.load_file(file)
+        except (safetensors.SafetensorError, FileNotFoundError) as error:
+            raise damaged(file, error) from error
+        tree: Tree = {}
+        for key, tensor in leaves.items():
+            *parents, leaf = key.split("/")
+            branch = tree
+            for parent in parents:
+                branch = branch.setdefault(parent, {})
+            branch[leaf] = tensor
+        return tree
+
+
+def require_unused(path: StrPath) -> Path:
+    """`path`, provided that writing a folder there can destroy nothing."""
+    path = Path(path)
+    if (path / "config.json").exists():
+        raise UserError(
+            f"{path} already holds a run. Continue it with `crossmimic resume`, "
+            "or choose another --out."
+        )
+    if path.is_file() or (path.is_dir() and any(path.iterdir())):
+        raise UserError(f"{path} exists and is not an empty folder. Choose another --out.")
+    return path
+
+
+def damaged(file: Path, cause: Exception) -> UserError:
+    return UserError(f"{file} is damaged ({str(cause).splitlines()[0]}). Restore it from a copy.")
+
+
+def _leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Tensor]]:
+    for key, value in tree.items():
+        if isinstance(value, Tensor):
+            yield prefix + key, value.detach().cpu().contiguous()
+        else:
+            yield from _leaves(value, f"{prefix}{key}/")

@@ -1,0 +1,60 @@
+"""Play a policy as it would be deployed."""
+
+import statistics
+from dataclasses import dataclass
+
+from crossmimic.core.types import Frames, Policy
+from crossmimic.envs.registry import Env
+from crossmimic.envs.simulator import read_state, render
+
+MAX_EPISODE_STEPS = 10_000
+"""Where an environment has no time limit of its own, an episode ends here."""
+
+# Three sets of episodes that share no start with one another. Training draws from 2**32 upwards.
+RECORDING_SEEDS, CURVE_SEEDS, EVALUATION_SEEDS = 1_000_000_000, 2_000_000_000, 0
+
+
+@dataclass(frozen=True)
+class Rollout:
+    score: float
+    success: bool | None
+    frames: list[Frames]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    scores: list[float]
+    """Each episode's sum of the task's rewards."""
+    success: float | None
+    """The share of episodes that end with `is_success` in their info, where there is one."""
+
+    @property
+    def episodes(self) -> int:
+        return len(self.scores)
+
+    @property
+    def mean(self) -> float:
+        return statistics.fmean(self.scores)
+
+
+def play(policy: Policy, env: Env, seed: int, *, film: bool = False) -> Rollout:
+    observation, info = env.reset(seed=seed)
+    policy.reset()
+    score, frames = 0.0, []
+    for _ in range(MAX_EPISODE_STEPS):
+        frame = render(env) if film or policy.observes == "pixels" else None
+        if film and frame is not None:
+            frames.append(frame)
+        seen = frame if policy.observes == "pixels" else read_state(env, observation)
+        observation, reward, terminated, truncated, info = env.step(policy.act(seen))
+        score += float(reward)
+        if terminated or truncated:
+            break
+    return Rollout(score, info.get("is_success"), frames)
+
+
+def score(policy: Policy, env: Env, episodes: int, first_seed: int) -> Evaluation:
+    rollouts = [play(policy, env, first_seed + episode) for episode in range(episodes)]
+    outcomes = [bool(rollout.success) for rollout in rollouts if rollout.success is not None]
+    success = sum(outcomes) / episodes if outcomes else None
+    return Evaluation([rollout.score for rollout in rollouts], success)
