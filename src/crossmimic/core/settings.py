@@ -1,7 +1,7 @@
-"""Settings that every online learner shares."""
+"""Settings that several layers share. They import no PyTorch, so --help can list them."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -85,3 +85,26 @@ class Settings(BaseModel):
     def noise_at(self, step: int) -> float:
         progress = min(step / self.noise_steps, 1)
         return self.noise_start + progress * (self.noise_end - self.noise_start)
+
+
+class VisionSettings(BaseModel, frozen=True, use_attribute_docstrings=True):
+    """How a policy sees."""
+
+    perception: Literal["events", "rgb"] = "events"
+    """What the encoder sees."""
+    size: int = Field(64, ge=32, le=256, multiple_of=4)
+    """Side of the square frames, in pixels."""
+    stack: int = Field(3, ge=1, le=16)
+    """Frames in one observation."""
+    event_threshold: float = Field(0.15, gt=0)
+    """The least change of log brightness that fires an event."""
+    event_log_offset: float = Field(0.01, gt=0)
+    """Added to brightness (0 to 1) before the logarithm, to quieten dark regions."""
+    event_shift: int = Field(0, ge=0, le=8)
+    """Pixels by which the earlier frame is shifted, so that a still scene shows its edges."""
+    event_noise: float = Field(0.0, ge=0)
+    """Standard deviation of the noise on the change of log brightness."""
+    encoder: Literal["patches", "drq"] = "patches"
+    """The small encoder on 4 by 4 patches, or the paper's four convolutions."""
+    latent_dim: int = Field(50, ge=1, le=4096)
+    """Length of the encoder's output."""

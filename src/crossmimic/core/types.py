@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,8 +51,9 @@ class Step:
 class Policy(Protocol):
     """Raw observations in, actions in the environment's own units out."""
 
-    @property
-    def observes(self) -> Literal["pixels", "state"]: ...
+    action_dim: int
+    state_dim: int
+    """The length of the state that it reads; 0 if it sees frames instead."""
 
     def reset(self) -> None:
         """Forget the episode so far."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 import safetensors.torch
@@ -30,14 +30,17 @@ class ActorSpec(BaseModel):
 class ActorPolicy(nn.Module, ABC):
     """A deterministic actor on features that a subclass makes from observations."""
 
-    observes: ClassVar[Literal["pixels", "state"]]
+    observes: ClassVar[str]
+    """Names the subclass in the stored file."""
+    state_dim = 0
 
     def __init__(self, spec: ActorSpec, feature_dim: int) -> None:
         super().__init__()
         self._spec = spec
         self._low = np.array(spec.action_low, np.float32)
         self._high = np.array(spec.action_high, np.float32)
-        self.actor = mlp(feature_dim, spec.width, self._low.size, layer_norm=spec.layer_norm)
+        self.action_dim = self._low.size
+        self.actor = mlp(feature_dim, spec.width, self.action_dim, layer_norm=spec.layer_norm)
         self._steps = 0
 
     @abstractmethod

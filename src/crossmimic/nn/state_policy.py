@@ -18,6 +18,7 @@ class StatePolicy(ActorPolicy):
 
     def __init__(self, spec: StateSpec) -> None:
         super().__init__(spec, spec.state_dim)
+        self.state_dim = spec.state_dim
         self.standardize = Standardizer(spec.state_dim)
 
     def perceive(self, observation: Any) -> None:

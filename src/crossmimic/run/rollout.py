@@ -10,8 +10,8 @@ from crossmimic.envs.simulator import read_state, render
 MAX_EPISODE_STEPS = 10_000
 """Where an environment has no time limit of its own, an episode ends here."""
 
-# Three sets of episodes that share no start with one another. Training draws from 2**32 upwards.
-RECORDING_SEEDS, CURVE_SEEDS, EVALUATION_SEEDS = 1_000_000_000, 2_000_000_000, 0
+# Evaluation counts from 0 and training draws from 2**32 upwards, so no two share an episode.
+RECORDING_SEEDS, CURVE_SEEDS = 1_000_000_000, 2_000_000_000
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,10 @@ def play(policy: Policy, env: Env, seed: int, *, film: bool = False) -> Rollout:
     policy.reset()
     score, frames = 0.0, []
     for _ in range(MAX_EPISODE_STEPS):
-        frame = render(env) if film or policy.observes == "pixels" else None
+        frame = render(env) if film or not policy.state_dim else None
         if film and frame is not None:
             frames.append(frame)
-        seen = frame if policy.observes == "pixels" else read_state(env, observation)
+        seen = read_state(env, observation) if policy.state_dim else frame
         observation, reward, terminated, truncated, info = env.step(policy.act(seen))
         score += float(reward)
         if terminated or truncated:

@@ -1,0 +1,66 @@
+"""From a path to episodes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import overload
+
+import numpy as np
+
+from crossmimic.core.errors import UserError
+from crossmimic.core.files import StrPath
+from crossmimic.core.types import Episode
+from crossmimic.data import video
+
+VIDEO_SUFFIXES = (".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm")
+MAX_EPISODE_BYTES = 4 * 2**30
+
+
+def open_dataset(path: StrPath) -> Sequence[Episode]:
+    """Open a video, or a folder of videos, as one episode a file. Indexing decodes the episode."""
+    return _Videos(find_videos(path))
+
+
+def find_videos(path: StrPath) -> list[Path]:
+    """The file itself, or the videos in a folder and its subfolders, by name."""
+    path = Path(path)
+    if path.is_file():
+        return [path]
+    if not path.is_dir():
+        raise UserError(f"{path} does not exist. Give a video file or a folder of them.")
+    files = sorted(
+        file
+        for file in path.rglob("*")
+        if file.suffix.lower() in VIDEO_SUFFIXES
+        and file.is_file()
+        # macOS puts a "._name.mp4" that is no video beside each file that it copies.
+        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+    )
+    if not files:
+        raise UserError(f"{path} holds no videos. Add files that end in {' '.join(VIDEO_SUFFIXES)}")
+    return files
+
+
+class _Videos(Sequence[Episode]):
+    def __init__(self, files: list[Path]) -> None:
+        self._files = files
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    @overload
+    def __getitem__(self, index: int) -> Episode: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Episode]: ...
+    def __getitem__(self, index: int | slice) -> Episode | Sequence[Episode]:
+        if isinstance(index, slice):
+            return _Videos(self._files[index])
+        file = self._files[index]
+        times, frames = [], []
+        for time, frame in video.decode(file):
+            times.append(time)
+            frames.append(video.upright(frame))
+            if len(frames) * frames[0].nbytes > MAX_EPISODE_BYTES:
+                raise UserError(f"{file} decodes to more than 4 GiB. Split it, or scale it down.")
+        if not frames:
+            raise UserError(f"{file} has no frames. Remove it.")
+        return Episode(np.array(times), {"camera": np.stack(frames)})

@@ -1,0 +1,114 @@
+"""Video files, through PyAV."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from crossmimic.core.errors import UserError
+from crossmimic.core.files import replacing
+from crossmimic.core.types import Frames
+from crossmimic.ops.pictures import fit
+
+MAX_SECONDS = 3600
+"""The longest video. One file is one episode."""
+
+# A file whose packets end this much before its stated duration has lost its end.
+_MISSING_SECONDS = 0.5
+
+
+class CutVideoError(UserError):
+    """A video that ends early. The frames before the cut have been yielded."""
+
+
+def decode(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
+    """Each frame with its time in seconds since the first one."""
+    if path.stat().st_size == 0:
+        raise UserError(f"{path} is empty (0 bytes). Copy it again, or remove it.")
+    try:
+        # Made absolute, because FFmpeg takes the "take" of "take:1.mp4" for a protocol.
+        container = av.open(str(path.absolute()), metadata_errors="replace")
+    except av.FFmpegError as error:
+        raise UserError(
+            f"{path} is not a readable video ({error.strerror}); it may have been cut short. "
+            "Copy it again, or remove it."
+        ) from error
+    with container:
+        if not container.streams.video:
+            raise UserError(f"{path} has no video stream. Remove it.")
+        too_long = UserError(f"{path} is longer than {MAX_SECONDS} s. Split it into episodes.")
+        if (container.duration or 0) / av.time_base > MAX_SECONDS:
+            raise too_long
+        start = None
+        rate = container.streams.video[0].guessed_rate or 25
+        for index, frame in enumerate(_frames(container, path)):
+            time = index / float(rate) if frame.pts is None else frame.time
+            start = time if start is None else start
+            if time - start > MAX_SECONDS:
+                raise too_long
+            yield time - start, frame
+
+
+def _frames(container: Any, path: Path) -> Iterator[av.VideoFrame]:
+    stream = container.streams.video[0]
+    cut = CutVideoError(f"{path} is cut short or damaged. Copy it again, or remove it.")
+    end = 0.0
+    try:
+        # The stated duration is that of the longest stream, which may be the sound.
+        for packet in container.demux():
+            if packet.pts is not None:
+                end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+            if packet.stream is stream:
+                if packet.is_corrupt:
+                    raise cut
+                yield from packet.decode()
+    except av.FFmpegError as error:
+        raise cut from error
+    if end and (container.duration or 0) / av.time_base - end > _MISSING_SECONDS:
+        raise cut
+
+
+def upright(frame: av.VideoFrame) -> Frames:
+    """The frame in RGB as a player shows it. PyAV leaves the rotation to its caller."""
+    pixels = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+    return np.ascontiguousarray(pixels, np.uint8)
+
+
+def resample(path: Path, rate: float, size: int) -> Iterator[Frames]:
+    """The frame nearest in time to each tick of `rate`, upright and fitted to `size` pixels."""
+    tick = 0
+    frames = itertools.chain(decode(path), [None])
+    for current, following in itertools.pairwise(frames):
+        assert current is not None
+        time, frame = current
+        # Containers round timestamps, often to a millisecond.
+        until = time + 1e-3 if following is None else (time + following[0]) / 2
+        picture = None
+        while tick / rate <= until:
+            picture = fit(upright(frame), size) if picture is None else picture
+            yield picture
+            tick += 1
+
+
+def write_video(path: Path, frames: Iterable[Frames], fps: float) -> None:
+    """Write H.264 in an MP4 file that any player opens. Sides must be even."""
+    with (
+        replacing(path) as draft,
+        av.open(str(draft.absolute()), "w", format="mp4") as container,
+    ):
+        stream = container.add_stream(
+            "libx264", Fraction(fps).limit_denominator(1001), options={"crf": "18"}
+        )
+        # The encoder's output depends on its number of threads.
+        stream.codec_context.thread_count = 1
+        for index, pixels in enumerate(frames):
+            if index == 0:
+                stream.height, stream.width = pixels.shape[:2]
+            frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
+            frame.pts = index
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())

@@ -1,0 +1,41 @@
+"""Load policies. This needs no simulator and no training data."""
+
+from pathlib import Path
+
+import safetensors
+import torch
+
+from crossmimic.core.errors import UserError
+from crossmimic.core.files import StrPath
+from crossmimic.core.types import Policy
+from crossmimic.nn.pixel_policy import PixelPolicy, PixelSpec
+from crossmimic.nn.state_policy import StatePolicy, StateSpec
+from crossmimic.run.folder import Run, damaged
+
+
+def load_policy(run: StrPath) -> Policy:
+    """The run's latest policy, on the CPU.
+
+    Call `reset()` when an episode begins, then `act(observation)` once per control step. An
+    imitation policy takes an RGB frame of any size; an expert takes the state as one vector.
+    """
+    file = Run.open(run).policy_path
+    if not file.exists():
+        raise UserError(f"{run} has saved no policy yet. Wait, or run `crossmimic resume` on it.")
+    return read_policy(file)
+
+
+def read_policy(file: Path) -> Policy:
+    try:
+        # Building the networks draws weights, which must not disturb the caller's random numbers.
+        with safetensors.safe_open(file, "pt") as stored, torch.random.fork_rng([]):
+            metadata = stored.metadata()
+            policy = (
+                PixelPolicy(PixelSpec.model_validate_json(metadata["spec"]))
+                if metadata["observes"] == "pixels"
+                else StatePolicy(StateSpec.model_validate_json(metadata["spec"]))
+            )
+            policy.load_state_dict({name: stored.get_tensor(name) for name in stored.keys()})  # noqa: SIM118
+    except (safetensors.SafetensorError, ValueError, KeyError, TypeError, RuntimeError) as error:
+        raise damaged(file, error) from error
+    return policy
