@@ -8,12 +8,27 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from crossmimic.core.errors import UserError, unknown_name
 
 
-class Settings(BaseModel):
-    """Steps are the simulator's control steps. A decision lasts `action_repeat` of them."""
-
+class _Checked(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Validate `values`, with an error that names the setting."""
+        for name in values:
+            if name not in cls.model_fields:
+                raise unknown_name("setting", name, cls.model_fields)
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = first["loc"][0]
+            raise UserError(f"Setting {name} is {first['input']!r}. {first['msg']}.") from error
+
+
+class Settings(_Checked):
+    """Steps are the simulator's control steps. A decision lasts `action_repeat` of them."""
 
     steps: int = Field(200_000, ge=1, le=10**9)
     """Control steps to train for."""
@@ -69,25 +84,12 @@ class Settings(BaseModel):
     save_seconds: float = Field(120, ge=0)
     """Seconds between checkpoints."""
 
-    @classmethod
-    def parse(cls, values: Mapping[str, Any]) -> Self:
-        """Validate `values`, with an error that names the setting."""
-        for name in values:
-            if name not in cls.model_fields:
-                raise unknown_name("setting", name, cls.model_fields)
-        try:
-            return cls.model_validate(values)
-        except ValidationError as error:
-            first = error.errors()[0]
-            name = first["loc"][0]
-            raise UserError(f"Setting {name} is {first['input']!r}. {first['msg']}.") from error
-
     def noise_at(self, step: int) -> float:
         progress = min(step / self.noise_steps, 1)
         return self.noise_start + progress * (self.noise_end - self.noise_start)
 
 
-class VisionSettings(BaseModel, frozen=True, use_attribute_docstrings=True):
+class VisionSettings(_Checked):
     """How a policy sees."""
 
     perception: Literal["events", "rgb"] = "events"
@@ -108,3 +110,8 @@ class VisionSettings(BaseModel, frozen=True, use_attribute_docstrings=True):
     """The small encoder on 4 by 4 patches, or the paper's four convolutions."""
     latent_dim: int = Field(50, ge=1, le=4096)
     """Length of the encoder's output."""
+
+    @classmethod
+    def among(cls, values: Mapping[str, Any]) -> Self:
+        """Pick these settings out of a learner's."""
+        return cls.parse({name: values[name] for name in cls.model_fields if name in values})

@@ -61,6 +61,4 @@ class _Videos(Sequence[Episode]):
             frames.append(video.upright(frame))
             if len(frames) * frames[0].nbytes > MAX_EPISODE_BYTES:
                 raise UserError(f"{file} decodes to more than 4 GiB. Split it, or scale it down.")
-        if not frames:
-            raise UserError(f"{file} has no frames. Remove it.")
         return Episode(np.array(times), {"camera": np.stack(frames)})

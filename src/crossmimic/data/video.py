@@ -21,12 +21,8 @@ MAX_SECONDS = 3600
 _MISSING_SECONDS = 0.5
 
 
-class CutVideoError(UserError):
-    """A video that ends early. The frames before the cut have been yielded."""
-
-
 def decode(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
-    """Each frame with its time in seconds since the first one."""
+    """Each frame with its time in seconds since the first one. A cut file raises at the cut."""
     if path.stat().st_size == 0:
         raise UserError(f"{path} is empty (0 bytes). Copy it again, or remove it.")
     try:
@@ -51,11 +47,13 @@ def decode(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
             if time - start > MAX_SECONDS:
                 raise too_long
             yield time - start, frame
+        if start is None:
+            raise UserError(f"{path} has no readable frames. Copy it again, or remove it.")
 
 
 def _frames(container: Any, path: Path) -> Iterator[av.VideoFrame]:
     stream = container.streams.video[0]
-    cut = CutVideoError(f"{path} is cut short or damaged. Copy it again, or remove it.")
+    cut = UserError(f"{path} is cut short or damaged. Copy it again, or remove it.")
     end = 0.0
     try:
         # The stated duration is that of the longest stream, which may be the sound.

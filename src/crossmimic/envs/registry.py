@@ -11,11 +11,6 @@ from crossmimic.envs.dm_control import TASKS
 
 Env = gymnasium.Env[Any, Any]
 
-for _task in TASKS:
-    gymnasium.register(
-        f"crossmimic/{_task}-v0", "crossmimic.envs.dm_control:DmControlEnv", kwargs={"task": _task}
-    )
-
 
 def make_env(name: str, look: str = "default", size: int = 64) -> Env:
     """Make a built-in environment, or a Gymnasium one by `Id` or `module:Id`.

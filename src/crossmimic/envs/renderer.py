@@ -1,5 +1,6 @@
 """A MuJoCo renderer that draws only what a small picture can show."""
 
+import atexit
 import os
 import weakref
 from typing import Any
@@ -26,8 +27,9 @@ class Renderer:
             self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
         except (ImportError, RuntimeError, AttributeError, mujoco.FatalError) as error:
             raise no_renderer(error) from error
-        # Runs at exit too, before EGL shuts down under the contexts.
         self.close = weakref.finalize(self, _free, self._gl, self._context)
+        # Registered after EGL's own shutdown, and so run before it.
+        atexit.register(self.close)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
 
         self._model = model

@@ -40,7 +40,7 @@ class AdversarialReward(nn.Module):
         outputs = self._logits(mixes)
         outputs = outputs.sigmoid() if form == "paper" else outputs
         (slopes,) = torch.autograd.grad(outputs.sum(), mixes, create_graph=True)
-        penalty: Tensor = (slopes.norm(dim=1) - (form != "zero")).square().mean()
+        penalty: Tensor = (slopes.norm(dim=1) - float(form != "zero")).square().mean()
         return penalty
 
     def _logits(self, transitions: Tensor) -> Tensor:

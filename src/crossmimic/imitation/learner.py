@@ -28,7 +28,7 @@ class ImitationLearner(OffPolicyLearner):
         self.shown.restore(shown)
         A, D, L = simulator.action_dim, simulator.state_dim, s.latent_dim
         self._no_action = np.zeros(A, np.float32)
-        vision = VisionSettings.model_validate(settings.model_dump())
+        vision = VisionSettings.among(settings.model_dump())
         self.policy = PixelPolicy(PixelSpec(**actor_fields(simulator, settings), vision=vision))
         self.standardize = Standardizer(D)
         self.state_head = mlp(L, 128, D, layer_norm=False)

@@ -1,5 +1,8 @@
 """Optimisers that can be checkpointed without pickle, and the choice of device and precision."""
 
+import ctypes
+import platform
+
 import torch
 from torch import Tensor, nn
 
@@ -40,6 +43,15 @@ def prepare_torch(settings: Settings) -> None:
         raise UserError(f"Device {settings.device!r} is unusable ({cause}). Try cpu.") from error
     torch.set_num_threads(settings.threads)
     torch.manual_seed(settings.seed)
+    _keep_freed_memory()
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large tensors back to the kernel, and faulting them in again slows updates."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
 
 
 def precision(settings: Settings) -> torch.autocast:

@@ -1,0 +1,3 @@
+from crossmimic.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,133 @@
+"""The commands and their flags."""
+
+import argparse
+import importlib.metadata
+import inspect
+import typing
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from crossmimic.cli import commands
+from crossmimic.core.settings import Settings, VisionSettings
+from crossmimic.imitation.settings import METHODS, PRESETS, ImitationSettings
+from crossmimic.recipes.tables import TABLES
+
+_ENV = "a built-in name such as walker-walk, or a Gymnasium Id or module:Id"
+_LOOK = "the simulator's appearance: default, light, dim, body, floor, background or full"
+_VIDEOS = "a video file, or a folder of them"
+_NEW_FOLDER = "a new or empty folder"
+_JSON = "print JSON"
+_PRESET = f"{', '.join(PRESETS)} (default: fast)"
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "crossmimic",
+        description="Teach a robot from demonstrations that don't look or move like it.",
+        allow_abbrev=False,
+    )
+    parser.add_argument(
+        "--version", action="version", version=importlib.metadata.version("crossmimic")
+    )
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(run: Callable[..., None]) -> argparse.ArgumentParser:
+        # A flag that is not given is not passed on, so each default is stated once, in the library.
+        added = subparsers.add_parser(
+            run.__name__.replace("_", "-"),
+            help=inspect.getdoc(run),
+            description=inspect.getdoc(run),
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+        )
+        added.set_defaults(command=run)
+        return added
+
+    add = command(commands.demo).add_argument
+    add("route", nargs="?", choices=["video"], default="video")
+    add("--out", metavar="DIR", help=f"{_NEW_FOLDER} (default: runs/demo)")
+    add("--seed", type=int, help="the training seed (default: 0)")
+
+    add = command(commands.record).add_argument
+    add("--env", required=True, help=_ENV)
+    add("--look", help=_LOOK)
+    add("--episodes", type=int, required=True, metavar="N")
+    add("--out", required=True, metavar="DIR", help=_NEW_FOLDER)
+    add("--seed", type=int, help="picks the episodes (default: 0)")
+    add("--format", choices=["mp4"])
+    add("--expert", metavar="RUN", help="the run to film (default: the shipped expert)")
+    add("--size", type=int, help="side of the frames, in pixels (default: 64)")
+
+    add = command(commands.inspect).add_argument
+    add("path", metavar="PATH", help=_VIDEOS)
+    add("--json", action="store_true", dest="as_json", help=_JSON)
+
+    events = command(commands.events)
+    events.add_argument("path", metavar="PATH", help="a video file, or a folder for its first one")
+    events.add_argument("--out", required=True, metavar="PREVIEW.mp4")
+    events.add_argument("--fps", type=float, help="the learner's decisions a second (default: 20)")
+    shown = [name for name in VisionSettings.model_fields if name.startswith(("size", "event_"))]
+    _add_settings(events, VisionSettings, {}, shown)
+
+    imitate = command(commands.imitate)
+    imitate.add_argument("--videos", required=True, metavar="PATH", help=_VIDEOS)
+    imitate.add_argument("--env", required=True, help=_ENV)
+    imitate.add_argument("--look", help=_LOOK)
+    imitate.add_argument("--out", required=True, metavar="RUN", help=_NEW_FOLDER)
+    imitate.add_argument("--method", help=f"{', '.join(METHODS)} (default: eb-laifo)")
+    imitate.add_argument("--preset", help=_PRESET)
+    imitate.add_argument("--config", metavar="TOML", help="settings by name; flags override them")
+    _add_settings(imitate, ImitationSettings, PRESETS["fast"], ImitationSettings.model_fields)
+
+    add = command(commands.resume).add_argument
+    add("run", metavar="RUN")
+    add("--steps", type=int, help="train for longer: the new total")
+
+    add = command(commands.eval).add_argument
+    add("run", metavar="RUN")
+    add("--env", help="default: the run's")
+    add("--look", help="default: the run's")
+    add("--episodes", type=int, metavar="N", help="default: 10")
+    add("--seed", type=int, help="that of the first episode (default: 0)")
+    add("--json", action="store_true", dest="as_json", help=_JSON)
+
+    command(commands.report).add_argument("runs", nargs="+", metavar="RUN")
+
+    add = command(commands.sweep).add_argument
+    add("name", metavar="TABLE", help=", ".join(TABLES))
+    add("--out", required=True, metavar="DIR", help="where the runs are kept")
+    add("--results", metavar="DIR", help="where TABLE.csv is written (default: results)")
+    add("--preset", help=_PRESET)
+    add("--methods", nargs="+", metavar="NAME", help="default: the table's")
+    add("--settings", nargs="+", metavar="NAME", help="default: the table's")
+    add("--seeds", nargs="+", type=int, metavar="N", help="default: the table's")
+    add("--workers", type=int, metavar="N", help="runs at once (default: the free cores)")
+    add("--device", help="default: cpu")
+
+    expert = command(commands.train_expert)
+    expert.add_argument("--env", required=True, help=_ENV)
+    expert.add_argument("--out", required=True, metavar="RUN", help=_NEW_FOLDER)
+    expert.add_argument("--config", metavar="TOML", help="settings by name; flags override them")
+    _add_settings(expert, Settings, {}, Settings.model_fields)
+    return parser
+
+
+def _add_settings(
+    parser: argparse.ArgumentParser,
+    model: type[BaseModel],
+    defaults: Mapping[str, Any],
+    names: Iterable[str],
+) -> None:
+    """One flag per setting. The model converts and checks the text that is typed."""
+    group = parser.add_argument_group("settings")
+    for name in names:
+        field, flag = model.model_fields[name], "--" + name.replace("_", "-")
+        text = f"{field.description} Default: {defaults.get(name, field.default)}."
+        if field.annotation is bool:
+            group.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)
+        else:
+            shape = {int: "N", float: "X"}.get(field.annotation or str, "NAME")
+            choices = "|".join(typing.get_args(field.annotation))
+            group.add_argument(flag, metavar=choices or shape, help=text)
