@@ -30,7 +30,7 @@ class _Checked(BaseModel):
 class Settings(_Checked):
     """Steps are the simulator's control steps. A decision lasts `action_repeat` of them."""
 
-    steps: int = Field(200_000, ge=1, le=10**9)
+    steps: int = Field(160_000, ge=1, le=10**9)
     """Control steps to train for."""
     seed: int = Field(0, ge=0, lt=2**31)
     """Seeds the networks, the exploration and the training episodes."""

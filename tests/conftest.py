@@ -1,0 +1,62 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import pytest
+import toy
+
+from crossmimic.cli.main import main
+from crossmimic.data.video import write_video
+from crossmimic.envs.registry import make_env
+from crossmimic.imitation.training import imitate
+from crossmimic.run.rollout import play
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, database=None
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def samples():
+    if "CROSSMIMIC_SAMPLES" not in os.environ:
+        pytest.skip("CROSSMIMIC_SAMPLES does not name a folder of real recordings")
+    return Path(os.environ["CROSSMIMIC_SAMPLES"])
+
+
+@pytest.fixture(scope="session")
+def toy_videos(tmp_path_factory):
+    """Scripted demonstrations, in another look than the learner's."""
+    folder, env = tmp_path_factory.mktemp("videos"), make_env("toy:Slide-v0", "other")
+    for seed in range(100, 140):
+        frames = play(toy.ScriptedExpert(), env, seed, film=True).frames
+        write_video(folder / f"{seed}.mp4", frames, toy.FPS)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def smoke(toy_videos):
+    def train(out, env="Slide", videos=toy_videos, **settings):
+        return imitate(videos, f"toy:{env}-v0", out, **{"preset": "smoke", "size": 32, **settings})
+
+    return train
+
+
+@pytest.fixture(scope="session")
+def finished_run(smoke, tmp_path_factory):
+    """Shared, so copy it before changing it."""
+    return smoke(tmp_path_factory.mktemp("runs") / "run")
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command, check its exit code and return what it printed."""
+
+    def run(*arguments, code=0):
+        capsys.readouterr()
+        exit_code = main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        assert exit_code == code, printed.err
+        return printed
+
+    return run
