@@ -73,7 +73,7 @@ def test_the_simulator_scales_and_repeats_actions():
 
 def test_pictures_are_not_state():
     simulator = Simulator(make_env("toy:SlidePixels-v0"), 1, 32)
-    assert simulator.state_dim == 0 and simulator.reset(0).state is None
+    assert simulator.state_dim == 0 and simulator.reset(0).state.size == 0
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from crossmimic.core.errors import UserError
+from crossmimic.core.settings import Settings, VisionSettings
+from crossmimic.imitation.settings import ImitationSettings
 
 _MAX_CONFIG_BYTES = 2**20
 
@@ -23,7 +25,9 @@ def record(format: str = "mp4", **options: Any) -> None:
     from crossmimic.experts.recording import record
 
     scores = record(**options)
-    print(f"{len(scores)} episodes in {options['out']}, mean return {sum(scores) / len(scores):.1f}")
+    print(
+        f"{len(scores)} episodes in {options['out']}, mean return {sum(scores) / len(scores):.1f}"
+    )
 
 
 def inspect(path: str, as_json: bool = False) -> None:
@@ -44,7 +48,6 @@ def inspect(path: str, as_json: bool = False) -> None:
 
 def events(path: str, out: str, fps: float = 20, **settings: Any) -> None:
     """Write a video's frames beside the events that a learner would see."""
-    from crossmimic.core.settings import VisionSettings
     from crossmimic.report.pictures import preview_events
 
     preview_events(path, out, fps, VisionSettings.parse(settings))
@@ -55,7 +58,7 @@ def imitate(config: str | None = None, **options: Any) -> None:
     """Learn a policy from videos alone."""
     from crossmimic.imitation.training import imitate
 
-    _conclude(imitate(**_read_config(config) | options))
+    _conclude(imitate(**_read_config(config, ImitationSettings) | options))
 
 
 def resume(run: str, steps: int | None = None) -> None:
@@ -75,7 +78,9 @@ def eval(run: str, as_json: bool = False, **options: Any) -> None:
         print(json.dumps({name: getattr(result, name) for name in names}))
         return
     low, high = min(result.scores), max(result.scores)
-    print(f"Return: {result.mean:.1f} (mean of {result.episodes} episodes, {low:.0f} to {high:.0f})")
+    print(
+        f"Return: {result.mean:.1f} (mean of {result.episodes} episodes, {low:.0f} to {high:.0f})"
+    )
     if result.success is not None:
         print(f"Success: {result.success:.0%}")
 
@@ -101,7 +106,7 @@ def train_expert(config: str | None = None, **options: Any) -> None:
     """Learn a demonstrator from state and the task's reward."""
     from crossmimic.experts.training import train_expert
 
-    _conclude(train_expert(**_read_config(config) | options))
+    _conclude(train_expert(**_read_config(config, Settings) | options))
 
 
 def _conclude(run: Path) -> None:
@@ -110,7 +115,7 @@ def _conclude(run: Path) -> None:
         print(f"Report: {page}")
 
 
-def _read_config(path: str | None) -> dict[str, Any]:
+def _read_config(path: str | None, model: type[Settings]) -> dict[str, Any]:
     if path is None:
         return {}
     if Path(path).stat().st_size > _MAX_CONFIG_BYTES:
@@ -120,5 +125,8 @@ def _read_config(path: str | None) -> dict[str, Any]:
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{path} is not valid TOML: {error}. Write lines like steps = 1000.") from error
-    return {name.replace("-", "_"): value for name, value in values.items()}
+        raise UserError(
+            f"{path} is not valid TOML: {error}. Write lines like steps = 1000."
+        ) from error
+    named = {name.replace("-", "_"): value for name, value in values.items()}
+    return model.parse(named).model_dump(exclude_unset=True)

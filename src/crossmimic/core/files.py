@@ -14,7 +14,11 @@ def replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{os.getpid()}.{path.name}")
     try:
+        draft.touch()
+        usual_mode = draft.stat().st_mode
         yield draft
+        # safetensors makes files that only their owner can read.
+        draft.chmod(usual_mode)
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
         draft.replace(path)

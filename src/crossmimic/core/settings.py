@@ -43,8 +43,10 @@ class Settings(_Checked):
 
     action_repeat: int = Field(2, ge=1, le=100)
     """Control steps per decision."""
-    episode_steps: int = Field(0, ge=0)
-    """Cut training episodes after this many steps; 0 leaves them whole."""
+    short_episodes_until: int = Field(0, ge=0)
+    """Addition: until this step, training episodes are cut short, to meet more starts."""
+    short_episode_steps: int = Field(250, ge=1)
+    """The length of a short episode."""
     random_steps: int = Field(3000, ge=0)
     """Steps of uniformly random actions at the start."""
     update_from: int = Field(3000, ge=0)

@@ -41,7 +41,8 @@ class Step:
     """What a simulator shows after a reset or a decision."""
 
     frame: Frames | None
-    state: Vector | None
+    state: Vector
+    """Empty where the environment observes only pictures."""
     reward: float = 0.0
     terminated: bool = False
     truncated: bool = False

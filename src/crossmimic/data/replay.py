@@ -22,6 +22,11 @@ class Windows:
     mask: NDArray[np.bool_]
     """(batch, horizon): which moves between those rows really happened."""
 
+    @property
+    def ends(self) -> Rows:
+        """(2, batch): the first rows and the last."""
+        return self.rows[:, [0, -1]].T
+
 
 class Replay:
     """Named columns of fixed capacity. Once it is full, each new row replaces the oldest."""
@@ -53,6 +58,9 @@ class Replay:
         self._added += 1
 
     def sample(self, batch: int, horizon: int, random: np.random.Generator) -> Windows:
+        return self.windows(self.draw(batch, random), horizon)
+
+    def draw(self, batch: int, random: np.random.Generator) -> Rows:
         """Draw uniformly among the rows that have a successor and all of their history."""
         overwritten = self._added - len(self)
         oldest = overwritten + self._history - 1 if overwritten else 0
@@ -60,7 +68,11 @@ class Replay:
         while len(starts) < batch:
             drawn = random.integers(oldest, self._added - 1, batch)
             starts = np.concatenate([starts, drawn[self._continues(drawn + 1)]])
-        starts = starts[:batch, None]
+        return starts[:batch]
+
+    def windows(self, starts: Rows, horizon: int) -> Windows:
+        """`starts` count all the rows ever added, as those of `draw` do."""
+        starts = starts[:, None]
         mask = np.logical_and.accumulate(self._continues(starts + np.arange(1, horizon + 1)), 1)
         rows = np.concatenate([starts, starts + mask.cumsum(1)], 1)
         return Windows(rows % self._capacity, mask)

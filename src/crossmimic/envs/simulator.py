@@ -47,10 +47,9 @@ def render(env: Env) -> Frames:
     return np.ascontiguousarray(env.render(), np.uint8)
 
 
-def read_state(env: Env, observation: Any) -> Vector | None:
-    """The observation without its pictures, as one vector; None if nothing else is in it."""
-    state = _state_of(env.observation_space, observation)
-    return state if state.size else None
+def read_state(env: Env, observation: Any) -> Vector:
+    """The observation without its pictures, as one vector."""
+    return _state_of(env.observation_space, observation)
 
 
 def _state_of(space: spaces.Space[Any], observation: Any) -> Vector:

@@ -24,7 +24,7 @@ class ExpertLearner(OffPolicyLearner):
         self.critics = Critics(simulator.state_dim, simulator.action_dim, settings)
         self.to(settings.device)
         for name, module in {"actor": self.policy, "critics": self.critics.online}.items():
-            self.descents[name] = Descent(module, learning_rate=settings.learning_rate)
+            self.descents[name] = Descent([module], settings.learning_rate)
 
     def observe(self, step: Step, action: Vector | None) -> None:
         self.policy.perceive(step.state)
@@ -43,7 +43,7 @@ class ExpertLearner(OffPolicyLearner):
         settings, replay = self._settings, self.replay
         windows = replay.sample(settings.batch, settings.horizon, self.random())
         rows = windows.rows
-        states = self.tensor(replay["state"][rows[:, [0, -1]].T])
+        states = self.tensor(replay["state"][windows.ends])
         self.policy.standardize.observe(states[0])
         now, later = self.policy.standardize(states)
 

@@ -26,7 +26,7 @@ class AdversarialReward(nn.Module):
         own, shown = self._logits(torch.cat([learner, expert])).split([len(learner), len(expert)])
         error = (functional.softplus(own).mean() + functional.softplus(-shown).mean()) / 2
         accuracy = ((own < 0).float().mean() + (shown > 0).float().mean()) / 2
-        penalty = self._settings.gradient_penalty * self._slope_penalty(learner, expert)
+        penalty = self._settings.penalty_weight * self._slope_penalty(learner, expert)
         return error + penalty, {
             "discriminator_loss": error.item(),
             "discriminator_accuracy": accuracy.item(),
@@ -36,11 +36,12 @@ class AdversarialReward(nn.Module):
         count = min(len(learner), len(expert))
         share = torch.rand(count, 1, device=learner.device)
         mixes = torch.lerp(learner[:count], expert[:count], share).requires_grad_()
-        form = self._settings.penalty_form
-        outputs = self._logits(mixes)
-        outputs = outputs.sigmoid() if form == "paper" else outputs
+        logits = self._logits(mixes)
+        outputs, wanted = (
+            (logits.sigmoid(), 1) if self._settings.penalty == "paper" else (logits, 0)
+        )
         (slopes,) = torch.autograd.grad(outputs.sum(), mixes, create_graph=True)
-        penalty: Tensor = (slopes.norm(dim=1) - float(form != "zero")).square().mean()
+        penalty: Tensor = (slopes.norm(dim=1) - wanted).square().mean()
         return penalty
 
     def _logits(self, transitions: Tensor) -> Tensor:

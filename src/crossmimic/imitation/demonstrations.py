@@ -10,7 +10,7 @@ import torch
 from crossmimic.core.errors import UserError
 from crossmimic.core.types import Tree
 from crossmimic.data import planes, video
-from crossmimic.data.replay import Replay
+from crossmimic.data.replay import Replay, Windows
 from crossmimic.imitation.settings import ImitationSettings
 from crossmimic.nn.perception import PERCEPTIONS, Perception
 from crossmimic.run import console
@@ -19,6 +19,31 @@ MAX_BYTES = 4 * 2**30
 """Of all videos together, as they are stored: 4 million frames of events at 64 pixels."""
 
 _CHUNK_FRAMES = 256
+
+
+class Demonstrations:
+    """Draws transitions from what `read_demonstrations` returned."""
+
+    def __init__(self, snapshot: Tree, settings: ImitationSettings) -> None:
+        self._settings = settings
+        self.replay = Replay(int(snapshot["added"]), settings.stack)
+        self.replay.restore(snapshot)
+        age = self.replay["age"]
+        early = age[:-1] * settings.action_repeat < settings.start_steps
+        self._early_rows = np.flatnonzero(early & (age[1:] > 0))
+
+    def sample(self, random: np.random.Generator) -> Windows:
+        # How the expert gets going is a sliver of its videos, and what a beginner needs first.
+        early = round(self._settings.start_share * self._settings.expert_batch)
+        anywhere = self.replay.draw(self._settings.expert_batch - early, random)
+        starts = np.concatenate([random.choice(self._early_rows, early), anywhere])
+        return self.replay.windows(starts, self._settings.horizon)
+
+    def event_share(self) -> float:
+        """The share of pixels that fire, over some frames from all along the videos."""
+        rows = np.linspace(0, len(self.replay) - 1, 500).astype(np.int64)[:, None]
+        unshifted = np.zeros((len(rows), 2), np.int64)
+        return float(np.mean(planes.gather(self.replay["planes"], rows, 2, unshifted) != 0))
 
 
 def read_demonstrations(files: list[Path], rate: float, settings: ImitationSettings) -> Tree:

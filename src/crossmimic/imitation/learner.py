@@ -1,112 +1,197 @@
 """Adversarial imitation from observations, in a latent space."""
 
 import pkgutil
+from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
+from crossmimic.core.errors import UserError
 from crossmimic.core.settings import VisionSettings
 from crossmimic.core.types import Metrics, Step, Tree, Vector
 from crossmimic.data import planes
 from crossmimic.data.replay import Replay, Rows
 from crossmimic.envs.simulator import Simulator
+from crossmimic.imitation.auxiliary import InverseModel, StatePredictor, side_by_side
+from crossmimic.imitation.demonstrations import Demonstrations
+from crossmimic.imitation.diagnosis import diagnose
 from crossmimic.imitation.settings import ImitationSettings
 from crossmimic.nn.critics import Critics, n_step_returns
-from crossmimic.nn.layers import Standardizer, mlp
+from crossmimic.nn.layers import Standardizer
 from crossmimic.nn.pixel_policy import PixelPolicy, PixelSpec
 from crossmimic.nn.training import Descent, precision
 from crossmimic.run.off_policy import OffPolicyLearner, actor_fields
 
 
+@dataclass(frozen=True)
+class _Batch:
+    """Transitions. A leading dimension of 2 holds their first and last observation."""
+
+    latents: Tensor
+    """(2, batch, latent_dim), with the encoder's graph."""
+    video_latents: Tensor
+    """(2, expert_batch, latent_dim), without it."""
+    states: Tensor
+    """(2, batch, state_dim), standardised."""
+    actions: Tensor
+    """(batch, action_dim): those that begin the transitions."""
+    previous_actions: Tensor
+    """(2, batch, action_dim): those that led to each observation."""
+    mask: Tensor
+
+
 class ImitationLearner(OffPolicyLearner):
-    def __init__(self, simulator: Simulator, settings: ImitationSettings, shown: Tree) -> None:
+    """It stores neither the task's reward nor how an episode ended.
+
+    Values bootstrap through every ending, so adding a constant to the learned reward changes no
+    choice, and staying alive earns nothing by itself.
+    """
+
+    def __init__(self, simulator: Simulator, settings: ImitationSettings, videos: Tree) -> None:
         super().__init__(settings, settings.stack)
-        s = self._settings = settings
-        self.shown = Replay(int(shown["added"]), s.stack)
-        self.shown.restore(shown)
-        A, D, L = simulator.action_dim, simulator.state_dim, s.latent_dim
-        self._no_action = np.zeros(A, np.float32)
+        self._settings = settings
+        self._videos = Demonstrations(videos, settings)
+        latent_dim, state_dim = settings.latent_dim, simulator.state_dim
+        action_dim = simulator.action_dim
+        self._no_action = np.zeros(action_dim, np.float32)
+
         vision = VisionSettings.among(settings.model_dump())
         self.policy = PixelPolicy(PixelSpec(**actor_fields(simulator, settings), vision=vision))
-        self.standardize = Standardizer(D)
-        self.state_head = mlp(L, 128, D, layer_norm=False)
-        self.inverse = mlp(2 * L, 256, A, layer_norm=False)
-        self.recall = torch.nn.Linear(L, A)
-        self.critics = Critics(D if s.state_critics else L, A, s)
-        self.reward_model = pkgutil.resolve_name(s.reward_model)(2 * (D if s.state_reward else L), s)
-        lr = s.learning_rate
+        self.standardize = Standardizer(state_dim)
+        predicts = state_dim and settings.state_weight
+        self.predictor = StatePredictor(latent_dim, state_dim) if predicts else None
+        self.inverse = InverseModel(latent_dim, action_dim) if settings.inverse_weight else None
+        self._state_critics = bool(state_dim and settings.state_critics)
+        self._state_reward = bool(predicts and settings.state_reward)
+        critic_dim = state_dim if self._state_critics else latent_dim
+        self.critics = Critics(critic_dim, action_dim, settings)
+        reward_dim = 2 * (state_dim if self._state_reward else latent_dim)
+        self.reward_model = find_reward_model(settings)(reward_dim, settings)
+        self.to(settings.device)
+
+        heads = [head for head in (self.predictor, self.inverse) if head is not None]
+        rate = settings.learning_rate
         self.descents = {
-            "reward": Descent(self.reward_model, learning_rate=s.discriminator_learning_rate),
-            "critics": Descent(self.critics.online, self.policy.encoder, self.state_head, self.inverse, self.recall, learning_rate=lr),
-            "actor": Descent(self.policy.actor, learning_rate=lr),
+            "reward": Descent([self.reward_model], settings.discriminator_learning_rate),
+            "critics": Descent([self.critics.online, self.policy.encoder, *heads], rate),
+            "actor": Descent([self.policy.actor], rate),
         }
-        age = self.shown["age"]
-        self.early = np.nonzero((age[:-3] < 40) & (age[3:] >= 3))[0]
-        self.n = 0
 
     def observe(self, step: Step, action: Vector | None) -> None:
         if action is None:
             self.policy.reset()
-        seen = planes.pack(self.policy.perceive(step.frame).numpy(), self.policy.perception.bits)
-        row = {"planes": seen, "action": self._no_action if action is None else action, "state": step.state, "true": np.float32(step.reward)}
+        seen = self.policy.perceive(step.frame).numpy()
+        row = {
+            "planes": planes.pack(seen, self.policy.perception.bits),
+            "state": step.state,
+            "action": self._no_action if action is None else action,
+        }
         self.replay.add(row, first=action is None)
 
     def decide(self) -> Vector:
         return self.policy.decide()
 
-    def _stacks(self, replay: Replay, rows: Rows, random: np.random.Generator) -> Tensor:
-        ends = rows[:, [0, -1]].T.ravel()
-        k = self._settings.random_shift
-        shifts = random.integers(-k, k + 1, (len(ends), 2))
-        return self.tensor(planes.gather(replay["planes"], replay.with_history(ends), self.policy.perception.bits, shifts))
-
     def update(self, noise: float) -> Metrics:
-        s, replay, random = self._settings, self.replay, self.random()
-        self.n += 1
-        own = replay.sample(s.batch, s.horizon, random)
-        shown = self.shown.sample(s.expert_batch, s.horizon, random).rows
-        if k := int(s.early * s.expert_batch):
-            shown[:k] = random.choice(self.early, k)[:, None] + np.arange(s.horizon + 1)
-        states = self.tensor(replay["state"][own.rows[:, [0, -1]].T])
-        self.standardize.observe(states[0])
-        states = self.standardize(states)
-        actions = self.tensor(replay["action"][own.rows[:, 1]])
-        before = self.tensor(replay["action"][own.rows[:, [0, -1]].T])
-        m = {}
-        with precision(s):
-            x = self._stacks(replay, own.rows, random)
-            if s.flip:
-                x *= (1 - 2 * (torch.rand(len(x), 1, 1, 1) < s.flip)).to(torch.int8)
-            z = self.policy.encoder(x).view(2, s.batch, -1)
-            p = self.state_head(z).float()
-            with torch.no_grad():
-                ze = self.policy.encoder(self._stacks(self.shown, shown, random)).view(2, s.expert_batch, -1)
-                pe = self.state_head(ze).float()
-                labels = self.inverse(torch.cat([*ze], 1)).float().clamp(-1, 1)
-            a, e = (p.detach(), pe) if s.state_reward else (z.detach(), ze)
-            a, e = torch.cat([*a], 1), torch.cat([*e], 1)
-            loss, m = self.reward_model.loss(a, e)
-            self.descents["reward"].step(loss)
-            c = states if s.state_critics else z
-            with torch.no_grad():
-                r = self.reward_model(a)
-                future = self.critics.future(c[1], self.policy(z[1]), noise)
-                returns = n_step_returns(r[:, None] / s.horizon, self.tensor(own.mask), future, s.discount)
-            cl = self.critics.loss(c[0], actions, returns)
-            sl = functional.smooth_l1_loss(p, states)
-            il = functional.mse_loss(self.inverse(torch.cat([*z], 1)).float(), actions)
-            rl = functional.mse_loss(self.recall(z).float(), before)
-            self.descents["critics"].step(cl + s.state_weight * sl + s.inverse_weight * (il + rl))
-            acts = self.policy(torch.cat([z[0].detach(), ze[0]]))
-            value = self.critics.value(c[0].detach(), acts[: s.batch], noise)
-            bc = functional.mse_loss(acts[s.batch :], labels)
-            self.descents["actor"].step(s.cloning_weight * bc - value)
+        with precision(self._settings):
+            batch = self._sample()
+            rewards, metrics = self._update_reward(batch)
+            metrics |= self._update_critics_and_encoder(batch, rewards, noise)
+            metrics |= self._update_actor(batch, noise)
         self.critics.move_targets()
-        true = replay["true"][own.rows[:, 1:]].sum(1)
-        m.update(corr=float(np.nan_to_num(np.corrcoef(true, r.numpy())[0, 1])), rstd=r.std().item(), critic=cl.item(), state=sl.item(), inv=il.item(), bc=bc.item(), value=value.item())
-        return m
+        return metrics | {"latent_spread": batch.latents[0].detach().std(0).mean().item()}
 
     def diagnose(self, metrics: Metrics) -> list[str]:
-        return []
+        if self._settings.perception == "events":
+            metrics = metrics | {"video_event_share": self._videos.event_share()}
+        return diagnose(metrics)
+
+    def _sample(self) -> _Batch:
+        settings, replay, random = self._settings, self.replay, self.random()
+        windows = replay.sample(settings.batch, settings.horizon, random)
+        with torch.no_grad():
+            video_latents = self._encode(
+                self._videos.replay, self._videos.sample(random).ends, random
+            )
+        states = self.tensor(replay["state"][windows.ends])
+        self.standardize.observe(states[0])
+        return _Batch(
+            latents=self._encode(replay, windows.ends, random),
+            video_latents=video_latents,
+            states=self.standardize(states),
+            actions=self.tensor(replay["action"][windows.rows[:, 1]]),
+            previous_actions=self.tensor(replay["action"][windows.ends]),
+            mask=self.tensor(windows.mask),
+        )
+
+    def _encode(self, replay: Replay, ends: Rows, random: np.random.Generator) -> Tensor:
+        reach, bits = self._settings.random_shift, self.policy.perception.bits
+        shifts = random.integers(-reach, reach, (ends.size, 2), endpoint=True)
+        stacks = planes.gather(replay["planes"], replay.with_history(ends.ravel()), bits, shifts)
+        latents: Tensor = self.policy.encoder(self.tensor(stacks))
+        return latents.unflatten(0, ends.shape)
+
+    def _update_reward(self, batch: _Batch) -> tuple[Tensor, Metrics]:
+        with torch.no_grad():
+            features = torch.cat([batch.latents, batch.video_latents], 1)
+            # Both sides pass through the predictor, so its errors do not give the videos away.
+            if self.predictor is not None and self._state_reward:
+                features = self.predictor(features)
+        own, shown = side_by_side(features).tensor_split([self._settings.batch])
+        loss, metrics = self.reward_model.loss(own, shown)
+        self.descents["reward"].step(loss)
+        with torch.no_grad():
+            return self.reward_model(own), metrics
+
+    def _update_critics_and_encoder(self, batch: _Batch, rewards: Tensor, noise: float) -> Metrics:
+        settings = self._settings
+        now, later = self._critic_inputs(batch)
+        with torch.no_grad():
+            future = self.critics.future(later, self.policy(batch.latents[1]), noise)
+        # One reward stands for the whole transition, and is spread over its decisions.
+        spread = rewards[:, None] / settings.horizon
+        returns = n_step_returns(spread, batch.mask, future, settings.discount)
+
+        losses = {"critic_loss": (1.0, self.critics.loss(now, batch.actions, returns))}
+        if self.predictor is not None:
+            losses["state_loss"] = (
+                settings.state_weight,
+                self.predictor.loss(batch.latents, batch.states),
+            )
+        if self.inverse is not None:
+            error = self.inverse.loss(batch.latents, batch.actions, batch.previous_actions)
+            losses["inverse_loss"] = settings.inverse_weight, error
+        total = torch.stack([weight * loss for weight, loss in losses.values()]).sum()
+        self.descents["critics"].step(total)
+        return {name: loss.item() for name, (_, loss) in losses.items()}
+
+    def _update_actor(self, batch: _Batch, noise: float) -> Metrics:
+        settings = self._settings
+        latents = torch.cat([batch.latents[0].detach(), batch.video_latents[0]])
+        actions, video_actions = self.policy(latents).tensor_split([settings.batch])
+        value = self.critics.value(self._critic_inputs(batch)[0].detach(), actions, noise)
+        loss, metrics = -value, {"value": value.item()}
+        if self.inverse is not None and settings.cloning_weight:
+            with torch.no_grad():
+                labels = self.inverse(batch.video_latents).clamp(-1, 1)
+            error = functional.mse_loss(video_actions, labels)
+            loss, metrics["cloning_loss"] = loss + settings.cloning_weight * error, error.item()
+        self.descents["actor"].step(loss)
+        return metrics
+
+    def _critic_inputs(self, batch: _Batch) -> Tensor:
+        return batch.states if self._state_critics else batch.latents
+
+
+def find_reward_model(settings: ImitationSettings) -> type[nn.Module]:
+    name = settings.reward_model
+    try:
+        found = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(
+            f"Cannot load the reward model {name} ({error}). Check PYTHONPATH."
+        ) from error
+    if not (isinstance(found, type) and issubclass(found, nn.Module)):
+        raise UserError(f"The reward model {name} is not a subclass of torch.nn.Module.")
+    return found

@@ -9,8 +9,8 @@ from crossmimic.core.errors import unknown_name
 from crossmimic.core.settings import Settings, VisionSettings
 
 
-class ImitationSettings(Settings, VisionSettings):
-    """The defaults are the `fast` preset."""
+class ImitationSettings(VisionSettings, Settings):
+    """An "addition" is something that `fast` does and the paper does not."""
 
     expert_batch: int = Field(48, ge=2, le=2**16)
     """The videos' transitions per update."""
@@ -20,33 +20,97 @@ class ImitationSettings(Settings, VisionSettings):
     reward_model: str = "crossmimic.imitation.adversarial:AdversarialReward"
     """The class that turns transitions into rewards, as module:Class."""
     reward: Literal["logit", "paper"] = "logit"
-    """The discriminator's logit, or the paper's -log(1 - D)."""
+    """Addition: the discriminator's logit is the reward, not the paper's -log(1 - D)."""
+    penalty: Literal["flat", "paper"] = "flat"
+    """Addition: the penalty draws the logit's slope to 0, not the probability's slope to 1."""
+    penalty_weight: float = Field(1.0, ge=0)
+    """Weight of the discriminator's gradient penalty."""
     discriminator_width: int = Field(128, ge=1, le=2**14)
     """Width of the discriminator's two hidden layers."""
     discriminator_learning_rate: float = Field(3e-4, gt=0)
     """Adam's step size for the discriminator."""
-    gradient_penalty: float = Field(10.0, ge=0)
-    """Weight of the penalty on the discriminator's slope."""
-    penalty_form: Literal["paper", "logit", "zero"] = "paper"
 
     state_weight: float = Field(3.0, ge=0)
-    """Addition: the encoder learns to predict the learner's own simulator state."""
+    """Addition: weight with which the encoder learns to predict the learner's own state."""
     state_critics: bool = True
-    """Addition: the critics read that state instead of the latent."""
+    """Addition: the critics read that state, not the latent, and so do not train the encoder."""
     state_reward: bool = True
-    """Addition: the discriminator reads the predicted state instead of the latent."""
+    """Addition: the discriminator reads the predicted state, not the latent. Needs state_weight."""
     inverse_weight: float = Field(1.0, ge=0)
-    """Addition: the encoder learns to tell which actions the learner took."""
+    """Addition: weight with which the encoder learns to tell the learner's own actions."""
     cloning_weight: float = Field(3.0, ge=0)
-    """Addition: the actor is drawn to the actions that the inverse model reads from the videos."""
-    flip: float = 0.0
-    drop: float = 0.0
-    early: float = 0.0
-    clone_decay: int = 0
+    """Addition: weight of cloning the actions so read from the videos. Needs inverse_weight."""
+    start_share: float = Field(0.25, ge=0, le=1)
+    """Addition: the share of the videos' transitions that is drawn from their starts."""
+    start_steps: int = Field(80, ge=1)
+    """Control steps that count as a video's start."""
 
 
-PRESETS: Mapping[str, Mapping[str, Any]] = {"fast": {"steps": 150_000, "batch": 96, "noise_end": 0.2, "noise_steps": 30_000}}
-METHODS: Mapping[str, Mapping[str, Any]] = {"eb-laifo": {}, "laifo": {"perception": "rgb"}}
+_PAPER_LOSSES: Mapping[str, Any] = {
+    "reward": "paper",
+    "penalty": "paper",
+    "penalty_weight": 10,
+    "state_weight": 0,
+    "state_critics": False,
+    "state_reward": False,
+    "inverse_weight": 0,
+    "cloning_weight": 0,
+}
+
+_FAST: Mapping[str, Any] = {
+    "steps": 150_000,
+    "batch": 96,
+    "noise_end": 0.2,
+    "noise_steps": 30_000,
+    "short_episodes_until": 100_000,
+}
+
+PRESETS: Mapping[str, Mapping[str, Any]] = {
+    "fast": _FAST,
+    "paper": {
+        **_PAPER_LOSSES,
+        "steps": 500_000,
+        "bfloat16": False,
+        "action_repeat": 1,
+        "random_steps": 2000,
+        "update_from": 4000,
+        "noise_steps": 100_000,
+        "batch": 512,
+        "expert_batch": 512,
+        "start_share": 0,
+        "horizon": 1,
+        "discount": 0.99,
+        "target_rate": 0.01,
+        "learning_rate": 1e-4,
+        "discriminator_learning_rate": 1e-4,
+        "width": 1024,
+        "discriminator_width": 1024,
+        "layer_norm": False,
+        "encoder": "drq",
+        "random_shift": 4,
+        "event_log_offset": 1e-5,
+        "event_noise": 0.005,
+        "eval_episodes": 10,
+    },
+    "smoke": {
+        **_FAST,
+        "steps": 200,
+        "random_steps": 50,
+        "update_from": 50,
+        "batch": 8,
+        "expert_batch": 8,
+        "width": 32,
+        "replay_steps": 10_000,
+        "eval_every": 100,
+        "eval_episodes": 1,
+    },
+}
+
+METHODS: Mapping[str, Mapping[str, Any]] = {
+    "eb-laifo": {},
+    "eb-laifo-plain": _PAPER_LOSSES,
+    "laifo": {"perception": "rgb"},
+}
 
 
 def resolve(method: str, preset: str, overrides: Mapping[str, Any]) -> ImitationSettings:

@@ -58,7 +58,9 @@ def imitate(
             settings = settings.model_copy(update={"event_shift": 1})
     rate = simulator.decision_rate
     shown = read_demonstrations(files, rate, settings)
-    clip = np.stack(list(itertools.islice(video.resample(files[0], rate, settings.size), CLIP_FRAMES)))
+    clip = np.stack(
+        list(itertools.islice(video.resample(files[0], rate, settings.size), CLIP_FRAMES))
+    )
 
     config = RunConfig(
         kind="imitate",

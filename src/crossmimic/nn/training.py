@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +15,7 @@ from crossmimic.core.types import Tree
 class Descent:
     """Adam on some modules' parameters, and on no others that a loss happens to reach."""
 
-    def __init__(self, *modules: nn.Module, learning_rate: float) -> None:
+    def __init__(self, modules: Iterable[nn.Module], learning_rate: float) -> None:
         self._parameters = [p for module in modules for p in module.parameters()]
         self._adam = torch.optim.Adam(self._parameters, learning_rate, fused=True)
 
@@ -23,8 +24,6 @@ class Descent:
         with torch.autocast(loss.device.type, enabled=False):
             loss.backward(inputs=self._parameters)
             self._adam.step()
-        # Autocast would go on using its low-precision copies of the old weights.
-        torch.clear_autocast_cache()
 
     def snapshot(self) -> Tree:
         return {str(index): state for index, state in self._adam.state_dict()["state"].items()}
@@ -61,4 +60,5 @@ def precision(settings: Settings) -> torch.autocast:
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         kind, native = "cpu", kind == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(kind, torch.bfloat16, enabled=settings.bfloat16 and native)
+    # Weights change inside the block, and cached low-precision copies would not.
+    return torch.autocast(kind, torch.bfloat16, settings.bfloat16 and native, cache_enabled=False)

@@ -1,6 +1,8 @@
 """The video route from end to end, in minutes."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from crossmimic.core.files import StrPath
 from crossmimic.experts.recording import record
@@ -9,7 +11,8 @@ from crossmimic.imitation.training import imitate
 from crossmimic.run import console
 from crossmimic.run.folder import require_unused
 
-_ENV, _LOOK, _EPISODES, _STEPS = "walker-walk", "full", 30, 80_000
+_ENV, _LOOK, _EPISODES = "walker-walk", "full", 30
+_SETTINGS: Mapping[str, Any] = {"steps": 80_000}
 
 
 def video_demo(out: StrPath | None, seed: int = 0) -> Path:
@@ -20,7 +23,7 @@ def video_demo(out: StrPath | None, seed: int = 0) -> Path:
     scores = record(_ENV, folder / "videos", _EPISODES, look=_LOOK)
     console.say(f"     The expert's return is {sum(scores) / len(scores):.0f}.")
     console.say("2/2  Learning from those videos alone, in the 'default' look.")
-    return imitate(folder / "videos", _ENV, folder / "run", steps=_STEPS, seed=seed)
+    return imitate(folder / "videos", _ENV, folder / "run", seed=seed, **_SETTINGS)
 
 
 def _free_folder() -> Path:

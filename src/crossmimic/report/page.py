@@ -45,7 +45,10 @@ def write_report(run: Run, others: Sequence[Run] = ()) -> Path:
     repeat = config.settings["action_repeat"]
     clips = {}
     if run.has_tensors("videos"):
-        sources = {"The videos": run.tensors("videos")["clip"].numpy(), "The learner": frames[::repeat]}
+        sources = {
+            "The videos": run.tensors("videos")["clip"].numpy(),
+            "The learner": frames[::repeat],
+        }
         for title, source in sources.items():
             if len(source) > 1:
                 clips[title] = _animation(beside_events(source, vision), fps / repeat)

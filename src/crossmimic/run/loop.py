@@ -77,7 +77,8 @@ class Trainer:
         self._decisions += 1
         self._steps += step.control_steps
         self._episode_steps += step.control_steps
-        limit = self._settings.episode_steps or rollout.MAX_EPISODE_STEPS
+        short = self._steps < self._settings.short_episodes_until
+        limit = self._settings.short_episode_steps if short else rollout.MAX_EPISODE_STEPS
         self._in_episode = not (step.terminated or step.truncated or self._episode_steps >= limit)
 
     def _explore(self) -> Vector:

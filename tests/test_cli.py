@@ -1,0 +1,104 @@
+import csv
+import subprocess
+import sys
+
+import pytest
+
+from crossmimic.recipes import demo
+from crossmimic.run.folder import Run
+
+
+@pytest.fixture
+def imitate(cli, toy_videos, tmp_path):
+    def run(*flags, code):
+        usual = "--videos", toy_videos, "--env", "toy:Slide-v0", "--out", tmp_path / "run"
+        return cli("imitate", *usual, "--preset", "smoke", *flags, code=code)
+
+    return run
+
+
+def test_help_loads_nothing_heavy():
+    program = """
+import sys
+sys.modules.update(torch=None, mujoco=None, av=None, numpy=None)
+from crossmimic.cli.main import main
+main(["imitate", "--help"])"""
+    assert b"--cloning-weight" in subprocess.check_output([sys.executable, "-c", program])
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--method eb-lafio", "Did you mean 'eb-laifo'"),
+        ("--preset fats", "Did you mean 'fast'"),
+        ("--env walker_walk", "Did you mean 'walker-walk'"),
+        ("--steps 0", "steps is '0'"),
+        ("--learning-rate nan", "finite"),
+        ("--device tpu", "'tpu' is unusable"),
+        ("--reward-model nowhere:Model", "nowhere:Model"),
+        ("--videos nowhere", "does not exist"),
+        ("--config nowhere.toml", "nowhere.toml"),
+    ],
+)
+def test_a_mistake_exits_2_and_writes_nothing(imitate, tmp_path, flags, message):
+    assert message in imitate(*flags.split(), code=2).err
+    assert not any(tmp_path.iterdir())
+
+
+def test_an_empty_folder_exits_2(imitate, tmp_path):
+    assert "holds no videos" in imitate("--videos", tmp_path, code=2).err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_flags_override_the_file_which_overrides_the_preset(imitate, tmp_path, encoding):
+    (tmp_path / "a.toml").write_text("steps = 8\r\nseed = 4\r\nstate-weight = 2\r\n", encoding)
+    imitate("--config", tmp_path / "a.toml", "--seed", 5, "--no-layer-norm", code=0)
+    expected = {"steps": 8, "seed": 5, "state_weight": 2, "layer_norm": False}
+    assert Run.open(tmp_path / "run").config.settings.items() >= expected.items()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (b"stpes = 8", "Did you mean 'steps'"),
+        (b"steps: 8", "not valid TOML"),
+        (b"look = 3", "Unknown setting 'look'"),
+        ("steps = 8".encode("utf-16"), "Save it as UTF-8"),
+    ],
+)
+def test_a_bad_settings_file_says_why(imitate, tmp_path, text, message):
+    (tmp_path / "a.toml").write_bytes(text)
+    assert message in imitate("--config", tmp_path / "a.toml", code=2).err
+
+
+def test_the_demo_ends_with_the_return_and_the_report(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(demo, "_EPISODES", 1)
+    monkeypatch.setattr(demo, "_SETTINGS", {"preset": "smoke"})
+    score, report = cli("demo", "--out", tmp_path).out.splitlines()
+    assert score.startswith("Return: ") and report == f"Report: {tmp_path}/run/report.html"
+    assert "data:video/mp4" in (tmp_path / "run" / "report.html").read_text()
+
+
+def test_a_sweep_writes_its_table_and_skips_what_is_finished(cli, tmp_path):
+    def sweep(*seeds):
+        flags = "--preset smoke --settings light --methods eb-laifo --workers 2".split()  # noqa: SIM905
+        cli("sweep", "walker", "--out", tmp_path, "--results", tmp_path, *flags, "--seeds", *seeds)
+        return (tmp_path / "walker.csv").read_text().splitlines()
+
+    first = sweep(0)
+    run = Run.open(tmp_path / "eb-laifo_light_smoke_0")
+    written = run.policy_path.stat().st_mtime_ns
+    second = sweep(0, 1)
+
+    assert run.policy_path.stat().st_mtime_ns == written and run.config.look == "dim"
+    assert set(first) < set(second)
+    assert first[0] == (
+        "method,setting,preset,seed,steps,episodes,score,success,wall_s,cores,device,commit"
+    )
+    rows = list(csv.DictReader(second))
+    assert [(row["method"], row["seed"]) for row in rows] == [
+        ("eb-laifo", "0"),
+        ("eb-laifo", "1"),
+        ("expert", "0"),
+    ]
+    assert f"Return: {rows[0]['score']} " in cli("eval", run.path, "--episodes", 1).out

@@ -1,0 +1,44 @@
+import av
+import numpy as np
+
+import crossmimic
+from crossmimic.envs.registry import make_env
+from crossmimic.experts.recording import shipped_expert
+from crossmimic.run.rollout import score
+
+
+def test_the_shipped_walker_expert_walks():
+    with make_env("walker-walk") as env:
+        assert score(shipped_expert("walker-walk"), env, episodes=10, first_seed=0).mean > 920
+
+
+def test_an_expert_learns_a_users_task_and_can_be_filmed(cli, tmp_path):
+    """Of 24, random actions get about 6."""
+    run, videos = tmp_path / "expert", tmp_path / "videos"
+    flags = "--steps 3000 --random-steps 500 --update-from 500 --noise-steps 2000 --width 64"
+    flags += " --action-repeat 1 --update-every 1 --batch 64 --discount 0.9"
+    cli("train-expert", "--env", "toy:Slide-v0", "--out", run, *flags.split())
+    assert crossmimic.evaluate(run).mean > 18
+
+    cli("record", "--env", "toy:Slide-v0", "--expert", run, "--episodes", 2, "--out", videos)
+    episodes = crossmimic.open_dataset(videos)
+    assert len(episodes) == 2
+    for episode in episodes:
+        rows, columns = np.nonzero(episode.observations["camera"][-1, ..., 0] > 128)
+        assert abs(rows.mean() - 32) < 6 and abs(columns.mean() - 32) < 6
+
+
+def test_record_writes_ordinary_h264_and_nothing_else(cli, tmp_path):
+    cli("record", "--env", "walker-walk", "--look", "full", "--episodes", 1, "--out", tmp_path)
+    (file,) = tmp_path.iterdir()
+    with av.open(str(file)) as container:
+        (stream,) = container.streams
+        assert (stream.codec_context.name, stream.format.name) == ("h264", "yuv420p")
+        assert (stream.frames, stream.average_rate, stream.width) == (1000, 40, 64)
+    again = cli("record", "--env", "walker-walk", "--episodes", 1, "--out", tmp_path, code=2)
+    assert "not an empty folder" in again.err
+
+
+def test_record_without_an_expert_says_how_to_get_one(cli, tmp_path):
+    printed = cli("record", "--env", "cheetah-run", "--episodes", 1, "--out", tmp_path, code=2)
+    assert "train-expert" in printed.err

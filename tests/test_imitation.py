@@ -1,0 +1,186 @@
+import shutil
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+import toy
+
+import crossmimic
+from crossmimic.core.settings import VisionSettings
+from crossmimic.data import planes
+from crossmimic.data.dataset import find_videos
+from crossmimic.data.replay import Replay
+from crossmimic.data.video import resample, write_video
+from crossmimic.imitation.adversarial import AdversarialReward
+from crossmimic.imitation.demonstrations import read_demonstrations
+from crossmimic.imitation.diagnosis import diagnose
+from crossmimic.imitation.settings import METHODS, resolve
+from crossmimic.nn.critics import n_step_returns
+from crossmimic.nn.encoders import PatchEncoder
+from crossmimic.run.folder import Run
+
+
+def weights(run):
+    return safetensors.torch.load_file(run / "policy.safetensors")
+
+
+def same_weights(one, other):
+    one, other = weights(one), weights(other)
+    return all(torch.equal(one[name], other[name]) for name in one)
+
+
+@pytest.mark.parametrize("env", ["Slide", "SlidePixels"])
+def test_learning_from_videos_in_another_look_raises_the_return(toy_videos, tmp_path, env):
+    """Of 24, random actions get about 6 and the scripted expert 22. SlidePixels has no state."""
+    settings = {
+        **{"steps": 2000, "random_steps": 500, "update_from": 500, "noise_steps": 1500},
+        **{"size": 32, "action_repeat": 1, "update_every": 1, "event_shift": 1, "discount": 0.9},
+        **{"batch": 48, "expert_batch": 24, "width": 64, "random_shift": 1},
+    }
+    scene = f"toy:{env}-v0"
+    untrained = crossmimic.imitate(toy_videos, scene, tmp_path / "a", **settings | {"steps": 2})
+    trained = crossmimic.imitate(toy_videos, scene, tmp_path / "b", **settings)
+    assert crossmimic.evaluate(untrained, episodes=20).mean < 9
+    assert crossmimic.evaluate(trained, episodes=20).mean > 15
+
+
+def test_the_tasks_reward_never_reaches_the_weights(smoke, finished_run, tmp_path):
+    opposite = smoke(tmp_path / "opposite", "SlideOpposite")
+    assert crossmimic.evaluate(opposite).mean == -crossmimic.evaluate(finished_run).mean != 0
+    assert same_weights(finished_run, opposite)
+
+
+def test_the_videos_do_reach_the_weights(smoke, finished_run, toy_videos, tmp_path):
+    assert not same_weights(finished_run, smoke(tmp_path / "one", videos=toy_videos / "100.mp4"))
+
+
+def test_staying_alive_earns_nothing_by_itself(smoke, finished_run, tmp_path):
+    """Dying at the wall teaches exactly what a time limit at the same moment teaches."""
+    terminated = smoke(tmp_path / "terminated", "SlideTerminated")
+    assert same_weights(terminated, smoke(tmp_path / "truncated", "SlideTruncated"))
+    assert not same_weights(terminated, finished_run)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("env", ["Slide", "SlidePixels"])
+def test_every_method_trains_its_encoder_and_actor(smoke, tmp_path, method, env):
+    before = weights(smoke(tmp_path / "before", env, method=method, steps=2))
+    after = weights(smoke(tmp_path / "after", env, method=method))
+    assert not any(torch.equal(before[name], after[name]) for name in before)
+
+
+def test_the_paper_preset_has_the_papers_networks(smoke, tmp_path):
+    short = {"steps": 12, "random_steps": 6, "update_from": 8, "batch": 4, "expert_batch": 4}
+    run = smoke(tmp_path / "run", preset="paper", size=64, eval_episodes=1, **short)
+    shapes = [tuple(weight.shape) for weight in weights(run).values() if weight.ndim > 1]
+    convolutions = [(32, 3, 3, 3), *[(32, 32, 3, 3)] * 3]
+    linear = [(50, 32 * 25 * 25), (1024, 50), (1024, 1024), (2, 1024)]
+    assert sorted(shapes) == sorted(convolutions + linear)
+    assert "critic_loss" in Run.open(run).metrics()[-1]
+
+
+@pytest.mark.parametrize(
+    "switch",
+    [
+        {"state_weight": 0},
+        {"state_critics": False},
+        {"state_reward": False},
+        {"inverse_weight": 0},
+        {"cloning_weight": 0},
+        {"reward": "paper"},
+        {"penalty": "paper"},
+        {"start_share": 0},
+        {"short_episode_steps": 10},
+    ],
+    ids=str,
+)
+def test_each_addition_has_a_switch(smoke, finished_run, tmp_path, switch):
+    assert not same_weights(finished_run, smoke(tmp_path / "run", **switch))
+
+
+class Distance(torch.nn.Module):
+    """A user's own reward model: closeness to the mean of the expert's transitions."""
+
+    def __init__(self, dim, settings):
+        super().__init__()
+        self.centre = torch.nn.Parameter(torch.zeros(dim))
+
+    def forward(self, transitions):
+        return -(transitions - self.centre).square().mean(1)
+
+    def loss(self, learner, expert):
+        return -self(expert).mean(), {"centre": self.centre.norm().item()}
+
+
+def test_a_user_can_bring_a_reward_model(smoke, tmp_path):
+    run = smoke(tmp_path / "run", reward_model="test_imitation:Distance")
+    assert Run.open(run).metrics()[-1]["centre"] > 0
+
+
+def test_the_papers_reward_is_minus_log_one_minus_d():
+    model = AdversarialReward(4, resolve("eb-laifo", "paper", {}))
+    transitions = torch.randn(5, 4)
+    chance = model.discriminator(transitions)[:, 0].sigmoid()
+    torch.testing.assert_close(model(transitions), -(1 - chance).log())
+
+
+def test_n_step_returns_stop_where_the_episode_does():
+    rewards, mask = torch.tensor([[1.0, 2, 4]] * 2), torch.tensor([[1, 1, 1], [1, 0, 0]]).bool()
+    returns = n_step_returns(rewards, mask, torch.tensor([8.0, 8]), 0.5)
+    assert returns.tolist() == [1 + 1 + 1 + 1, 1 + 4]
+
+
+def test_the_patches_are_those_of_pixel_unshuffle():
+    pictures = torch.randint(-128, 128, (2, 3, 32, 32), dtype=torch.int8)
+    patches = PatchEncoder(3, 32, 8, 1).arrange(pictures)
+    assert torch.equal(patches, torch.nn.functional.pixel_unshuffle(pictures, 4))
+
+
+def test_videos_and_the_deployed_policy_are_perceived_alike(finished_run, toy_videos):
+    file, policy = find_videos(toy_videos)[0], crossmimic.load_policy(finished_run)
+    settings = resolve("eb-laifo", "smoke", {"size": 32})
+    assert VisionSettings.among(settings.model_dump()) == policy.vision
+    replay = Replay(toy.STEPS, settings.stack)
+    replay.restore(read_demonstrations([file], toy.FPS, settings))
+    rows = replay.with_history(np.arange(toy.STEPS))
+    stacks = planes.gather(replay["planes"], rows, 2, np.zeros((toy.STEPS, 2), int))
+    for frame, stack in zip(resample(file, toy.FPS, 32), stacks, strict=True):
+        policy.perceive(frame)
+        assert torch.equal(policy.features(), policy.encoder(torch.from_numpy(stack)[None]))
+
+
+def test_warns_when_the_videos_give_no_events(smoke, tmp_path, capsys):
+    write_video(tmp_path / "grey.mp4", np.full((30, 32, 32, 3), 90, np.uint8), toy.FPS)
+    run = smoke(tmp_path / "run", videos=tmp_path / "grey.mp4")
+    assert capsys.readouterr().err.count("hardly any events") == 1
+    assert "hardly any events" in (run / "report.html").read_text()
+
+
+def test_warns_when_the_features_collapse(smoke, tmp_path, capsys):
+    smoke(tmp_path / "run", event_threshold=99)
+    assert "collapsed" in capsys.readouterr().err
+
+
+def test_warns_when_the_discriminator_wins_and_not_of_a_healthy_run(finished_run):
+    healthy = Run.open(finished_run).metrics()[-1]
+    assert diagnose(healthy) == []
+    (warning,) = diagnose({**healthy, "discriminator_accuracy": 0.999})
+    assert "discriminator" in warning
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda file: file.write_bytes(b""), "is empty"),
+        (lambda file: file.write_bytes(file.read_bytes()[:600]), "cut short"),
+        (lambda file: write_video(file, np.zeros((3, 32, 32, 3), np.uint8), 10), "too short"),
+    ],
+)
+def test_one_bad_video_stops_training_before_it_starts(cli, toy_videos, tmp_path, damage, cause):
+    videos = shutil.copytree(toy_videos, tmp_path / "videos")
+    damage(videos / "120.mp4")
+    run = tmp_path / "run"
+    error = cli("imitate", "--videos", videos, "--env", "toy:Slide-v0", "--out", run, code=2).err
+    assert cause in error and "120.mp4" in error
+    assert not run.exists()
