@@ -128,6 +128,6 @@ def _add_settings(
         if field.annotation is bool:
             group.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)
         else:
-            shape = {int: "N", float: "X"}.get(field.annotation or str, "NAME")
+            shape = "NAME" if field.annotation is str else "N"
             choices = "|".join(typing.get_args(field.annotation))
             group.add_argument(flag, metavar=choices or shape, help=text)

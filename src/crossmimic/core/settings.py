@@ -23,7 +23,7 @@ class _Checked(BaseModel):
             return cls.model_validate(values)
         except ValidationError as error:
             first = error.errors()[0]
-            name = first["loc"][0]
+            name = str(first["loc"][0])
             raise UserError(f"Setting {name} is {first['input']!r}. {first['msg']}.") from error
 
 

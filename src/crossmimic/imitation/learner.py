@@ -2,6 +2,7 @@
 
 import pkgutil
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -68,7 +69,7 @@ class ImitationLearner(OffPolicyLearner):
         critic_dim = state_dim if self._state_critics else latent_dim
         self.critics = Critics(critic_dim, action_dim, settings)
         reward_dim = 2 * (state_dim if self._state_reward else latent_dim)
-        self.reward_model = find_reward_model(settings)(reward_dim, settings)
+        self.reward_model: Any = find_reward_model(settings)(reward_dim, settings)
         self.to(settings.device)
 
         heads = [head for head in (self.predictor, self.inverse) if head is not None]
@@ -130,7 +131,7 @@ class ImitationLearner(OffPolicyLearner):
         shifts = random.integers(-reach, reach, (ends.size, 2), endpoint=True)
         stacks = planes.gather(replay["planes"], replay.with_history(ends.ravel()), bits, shifts)
         latents: Tensor = self.policy.encoder(self.tensor(stacks))
-        return latents.unflatten(0, ends.shape)
+        return latents.view(*ends.shape, -1)
 
     def _update_reward(self, batch: _Batch) -> tuple[Tensor, Metrics]:
         with torch.no_grad():

@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -50,6 +50,22 @@ class _Job:
 
     def count(self, episodes: int) -> int:
         return _SMOKE_EPISODES if self.preset == "smoke" else episodes
+
+    def result(self, scores: rollout.Evaluation) -> Result:
+        return Result(
+            method=self.method,
+            setting=self.setting,
+            preset=self.preset,
+            seed=self.seed,
+            steps=None,
+            episodes=scores.episodes,
+            score=round(scores.mean, 1),
+            success=scores.success,
+            wall_s=None,
+            cores=1,
+            device="cpu",
+            commit=self.commit,
+        )
 
 
 def sweep(
@@ -116,10 +132,7 @@ def _film(job: _Job) -> Result:
         record(table.env, draft, job.count(table.videos), look=look)
         with contextlib.closing(make_env(table.env, look)) as env:
             scores = rollout.score(shipped_expert(table.env), env, job.count(table.episodes), 0)
-        result = Result(
-            *("expert", job.setting, job.preset, 0, None),
-            *(scores.episodes, round(scores.mean, 1), scores.success, None, 1, "cpu", job.commit),
-        )
+        result = replace(job.result(scores), method="expert", seed=0)
         write_text(draft / stored.name, _RESULT.dump_json(result).decode())
         draft.rename(job.videos)
     return _RESULT.validate_json(stored.read_bytes())
@@ -137,10 +150,12 @@ def _train(job: _Job) -> Result:
         run = Run.open(job.folder)
         last, settings = run.metrics()[-1], run.config.settings
         scores = evaluate(job.folder, episodes=job.count(job.table.episodes))
-        result = Result(
-            *(job.method, job.setting, job.preset, job.seed, last["step"]),
-            *(scores.episodes, round(scores.mean, 1), scores.success, round(last["wall_s"])),
-            *(settings["threads"], settings["device"], job.commit),
+        result = replace(
+            job.result(scores),
+            steps=last["step"],
+            wall_s=round(last["wall_s"]),
+            cores=settings["threads"],
+            device=settings["device"],
         )
         write_text(stored, _RESULT.dump_json(result).decode())
     return _RESULT.validate_json(stored.read_bytes())
