@@ -86,8 +86,9 @@ def test_the_paper_preset_has_the_papers_networks(smoke, tmp_path):
         {"state_weight": 0},
         {"state_critics": False},
         {"state_reward": False},
-        {"inverse_weight": 0},
-        {"cloning_weight": 0},
+        {"true_state_reward": False},
+        {"teacher_weight": 0},
+        {"teacher_share": 0},
         {"reward": "paper"},
         {"penalty": "paper"},
         {"start_share": 0},
@@ -97,6 +98,12 @@ def test_the_paper_preset_has_the_papers_networks(smoke, tmp_path):
 )
 def test_each_addition_has_a_switch(smoke, finished_run, tmp_path, switch):
     assert not same_weights(finished_run, smoke(tmp_path / "run", **switch))
+
+
+@pytest.mark.parametrize("switch", [{"inverse_weight": 0}, {"cloning_weight": 0}], ids=str)
+def test_each_addition_for_want_of_a_state_has_a_switch(smoke, tmp_path, switch):
+    whole = smoke(tmp_path / "whole", "SlidePixels")
+    assert not same_weights(whole, smoke(tmp_path / "run", "SlidePixels", **switch))
 
 
 class Distance(torch.nn.Module):

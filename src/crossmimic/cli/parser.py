@@ -59,6 +59,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--format", choices=["mp4"])
     add("--expert", metavar="RUN", help="the run to film (default: the shipped expert)")
     add("--size", type=int, help="side of the frames, in pixels (default: 64)")
+    add("--max-steps", type=int, metavar="N", help="cut each episode after N control steps")
 
     add = command(commands.inspect).add_argument
     add("path", metavar="PATH", help=_VIDEOS)

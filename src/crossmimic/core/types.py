@@ -77,7 +77,7 @@ class Learner(Protocol):
     def decide(self) -> Vector:
         """The best action after the last observed step, without exploration."""
 
-    def update(self, noise: float) -> Metrics: ...
+    def update(self, step: int) -> Metrics: ...
 
     def diagnose(self, metrics: Metrics) -> list[str]:
         """Warnings in plain words, from the mean of recent metrics."""

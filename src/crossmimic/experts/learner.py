@@ -39,8 +39,8 @@ class ExpertLearner(OffPolicyLearner):
     def decide(self) -> Vector:
         return self.policy.decide()
 
-    def update(self, noise: float) -> Metrics:
-        settings, replay = self._settings, self.replay
+    def update(self, step: int) -> Metrics:
+        settings, replay, noise = self._settings, self.replay, self._settings.noise_at(step)
         windows = replay.sample(settings.batch, settings.horizon, self.random())
         rows = windows.rows
         states = self.tensor(replay["state"][windows.ends])

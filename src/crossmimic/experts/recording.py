@@ -36,12 +36,15 @@ def record(
     seed: int = 0,
     expert: StrPath | None = None,
     size: int = 64,
+    max_steps: int = rollout.MAX_EPISODE_STEPS,
 ) -> list[float]:
     """Write one MP4 file per episode, a frame per control step. Returns the episodes' returns."""
     if not 1 <= episodes <= 100_000 or not 0 <= seed < 10_000:
         raise UserError("--episodes must be from 1 to 100000, and --seed from 0 to 9999.")
     if size % 2 or not 32 <= size <= 1024:
         raise UserError(f"--size is {size}. Choose an even number from 32 to 1024.")
+    if not 1 <= max_steps <= rollout.MAX_EPISODE_STEPS:
+        raise UserError(f"--max-steps must be from 1 to {rollout.MAX_EPISODE_STEPS}.")
     folder, scores = require_unused(out), []
     with closing(make_env(env, look, size)) as scene:
         policy = shipped_expert(env) if expert is None else load_policy(expert)
@@ -49,7 +52,7 @@ def record(
         with console.progress_bar("Recording", episodes) as show:
             for index in range(episodes):
                 episode_seed = rollout.RECORDING_SEEDS + 100_000 * seed + index
-                played = rollout.play(policy, scene, episode_seed, film=True)
+                played = rollout.play(policy, scene, episode_seed, film=True, steps=max_steps)
                 frames = (fit(frame, size) for frame in played.frames)
                 file = folder / f"episode_{index:05}.mp4"
                 write_video(file, frames, scene.metadata["render_fps"])

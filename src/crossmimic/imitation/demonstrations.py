@@ -32,12 +32,15 @@ class Demonstrations:
         early = age[:-1] * settings.action_repeat < settings.start_steps
         self._early_rows = np.flatnonzero(early & (age[1:] > 0))
 
-    def sample(self, random: np.random.Generator) -> Windows:
+    def sample(self, step: int, random: np.random.Generator) -> Windows:
         # How the expert gets going is a sliver of its videos, and what a beginner needs first.
-        early = round(self._settings.start_share * self._settings.expert_batch)
-        anywhere = self.replay.draw(self._settings.expert_batch - early, random)
+        # The share must fade: once it outweighs the learner's own starts, it rewards falling over.
+        settings = self._settings
+        share = settings.start_share * max(1 - step / settings.start_fade_steps, 0)
+        early = round(share * settings.expert_batch)
+        anywhere = self.replay.draw(settings.expert_batch - early, random)
         starts = np.concatenate([random.choice(self._early_rows, early), anywhere])
-        return self.replay.windows(starts, self._settings.horizon)
+        return self.replay.windows(starts, settings.horizon)
 
     def event_share(self) -> float:
         """The share of pixels that fire, over some frames from all along the videos."""

@@ -19,6 +19,7 @@ from crossmimic.imitation.auxiliary import InverseModel, StatePredictor, side_by
 from crossmimic.imitation.demonstrations import Demonstrations
 from crossmimic.imitation.diagnosis import diagnose
 from crossmimic.imitation.settings import ImitationSettings
+from crossmimic.imitation.teacher import Teacher
 from crossmimic.nn.critics import Critics, n_step_returns
 from crossmimic.nn.layers import Standardizer
 from crossmimic.nn.pixel_policy import PixelPolicy, PixelSpec
@@ -63,8 +64,11 @@ class ImitationLearner(OffPolicyLearner):
         self.standardize = Standardizer(state_dim)
         predicts = state_dim and settings.state_weight
         self.predictor = StatePredictor(latent_dim, state_dim) if predicts else None
-        self.inverse = InverseModel(latent_dim, action_dim) if settings.inverse_weight else None
         self._state_critics = bool(state_dim and settings.state_critics)
+        taught = self._state_critics and settings.teacher_weight
+        self.teacher = Teacher(state_dim, action_dim, settings) if taught else None
+        inverts = settings.inverse_weight and not taught
+        self.inverse = InverseModel(latent_dim, action_dim) if inverts else None
         self._state_reward = bool(predicts and settings.state_reward)
         critic_dim = state_dim if self._state_critics else latent_dim
         self.critics = Critics(critic_dim, action_dim, settings)
@@ -72,17 +76,22 @@ class ImitationLearner(OffPolicyLearner):
         self.reward_model: Any = find_reward_model(settings)(reward_dim, settings)
         self.to(settings.device)
 
-        heads = [head for head in (self.predictor, self.inverse) if head is not None]
+        heads: list[nn.Module] = [head for head in (self.predictor, self.inverse) if head]
+        climber = self.policy.actor
+        if self.teacher is not None:
+            heads, climber = [*heads, self.policy.actor], self.teacher.actor
         rate = settings.learning_rate
         self.descents = {
             "reward": Descent([self.reward_model], settings.discriminator_learning_rate),
             "critics": Descent([self.critics.online, self.policy.encoder, *heads], rate),
-            "actor": Descent([self.policy.actor], rate),
+            "actor": Descent([climber], rate),
         }
 
     def observe(self, step: Step, action: Vector | None) -> None:
         if action is None:
             self.policy.reset()
+        if self.teacher is not None:
+            self.teacher.observe(self.standardize(self.tensor(step.state)), first=action is None)
         seen = self.policy.perceive(step.frame).numpy()
         row = {
             "planes": planes.pack(seen, self.policy.perception.bits),
@@ -92,11 +101,14 @@ class ImitationLearner(OffPolicyLearner):
         self.replay.add(row, first=action is None)
 
     def decide(self) -> Vector:
+        if self.teacher is not None and self.teacher.has_the_turn:
+            return self.teacher.decide()
         return self.policy.decide()
 
-    def update(self, noise: float) -> Metrics:
+    def update(self, step: int) -> Metrics:
+        noise = self._settings.noise_at(step)
         with precision(self._settings):
-            batch = self._sample()
+            batch = self._sample(step)
             rewards, metrics = self._update_reward(batch)
             metrics |= self._update_critics_and_encoder(batch, rewards, noise)
             metrics |= self._update_actor(batch, noise)
@@ -108,13 +120,12 @@ class ImitationLearner(OffPolicyLearner):
             metrics = metrics | {"video_event_share": self._videos.event_share()}
         return diagnose(metrics)
 
-    def _sample(self) -> _Batch:
+    def _sample(self, step: int) -> _Batch:
         settings, replay, random = self._settings, self.replay, self.random()
         windows = replay.sample(settings.batch, settings.horizon, random)
+        shown = self._videos.sample(step, random)
         with torch.no_grad():
-            video_latents = self._encode(
-                self._videos.replay, self._videos.sample(random).ends, random
-            )
+            video_latents = self._encode(self._videos.replay, shown.ends, random)
         states = self.tensor(replay["state"][windows.ends])
         self.standardize.observe(states[0])
         return _Batch(
@@ -142,6 +153,8 @@ class ImitationLearner(OffPolicyLearner):
         own, shown = side_by_side(features).tensor_split([self._settings.batch])
         loss, metrics = self.reward_model.loss(own, shown)
         self.descents["reward"].step(loss)
+        if self._state_reward and self._settings.true_state_reward:
+            own = side_by_side(batch.states)
         with torch.no_grad():
             return self.reward_model(own), metrics
 
@@ -149,7 +162,9 @@ class ImitationLearner(OffPolicyLearner):
         settings = self._settings
         now, later = self._critic_inputs(batch)
         with torch.no_grad():
-            future = self.critics.future(later, self.policy(batch.latents[1]), noise)
+            taught = None if self.teacher is None else self.teacher(batch.states)
+            next_actions = self.policy(batch.latents[1]) if taught is None else taught[1]
+            future = self.critics.future(later, next_actions, noise)
         # One reward stands for the whole transition, and is spread over its decisions.
         spread = rewards[:, None] / settings.horizon
         returns = n_step_returns(spread, batch.mask, future, settings.discount)
@@ -160,6 +175,9 @@ class ImitationLearner(OffPolicyLearner):
                 settings.state_weight,
                 self.predictor.loss(batch.latents, batch.states),
             )
+        if taught is not None:
+            error = functional.mse_loss(self.policy(batch.latents), taught)
+            losses["teacher_loss"] = settings.teacher_weight, error
         if self.inverse is not None:
             error = self.inverse.loss(batch.latents, batch.actions, batch.previous_actions)
             losses["inverse_loss"] = settings.inverse_weight, error
@@ -169,6 +187,10 @@ class ImitationLearner(OffPolicyLearner):
 
     def _update_actor(self, batch: _Batch, noise: float) -> Metrics:
         settings = self._settings
+        if self.teacher is not None:
+            value = self.critics.value(batch.states[0], self.teacher(batch.states[0]), noise)
+            self.descents["actor"].step(-value)
+            return {"value": value.item()}
         latents = torch.cat([batch.latents[0].detach(), batch.video_latents[0]])
         actions, video_actions = self.policy(latents).tensor_split([settings.batch])
         value = self.critics.value(self._critic_inputs(batch)[0].detach(), actions, noise)

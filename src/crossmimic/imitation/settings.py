@@ -36,12 +36,20 @@ class ImitationSettings(VisionSettings, Settings):
     """Addition: the critics read that state, not the latent, and so do not train the encoder."""
     state_reward: bool = True
     """Addition: the discriminator reads the predicted state, not the latent. Needs state_weight."""
+    true_state_reward: bool = True
+    """Addition: rewards are read off the true state, not the predicted. Needs state_reward."""
+    teacher_weight: float = Field(3.0, ge=0)
+    """Addition: weight with which the policy copies an actor on the state. Needs state_critics."""
+    teacher_share: float = Field(0.75, ge=0, le=1)
+    """The share of training episodes in which that teacher acts, and not the policy."""
     inverse_weight: float = Field(1.0, ge=0)
-    """Addition: weight with which the encoder learns to tell the learner's own actions."""
+    """Addition, with no teacher: weight with which the encoder learns to tell its own actions."""
     cloning_weight: float = Field(3.0, ge=0)
     """Addition: weight of cloning the actions so read from the videos. Needs inverse_weight."""
-    start_share: float = Field(0.25, ge=0, le=1)
+    start_share: float = Field(0.3, ge=0, le=1)
     """Addition: the share of the videos' transitions that is drawn from their starts."""
+    start_fade_steps: int = Field(120_000, ge=1)
+    """Steps over which that share falls to 0."""
     start_steps: int = Field(80, ge=1)
     """Control steps that count as a video's start."""
 
@@ -53,16 +61,22 @@ _PAPER_LOSSES: Mapping[str, Any] = {
     "state_weight": 0,
     "state_critics": False,
     "state_reward": False,
+    "true_state_reward": False,
+    "teacher_weight": 0,
     "inverse_weight": 0,
     "cloning_weight": 0,
 }
 
 _FAST: Mapping[str, Any] = {
-    "steps": 150_000,
+    "steps": 250_000,
     "batch": 96,
+    "update_every": 4,
+    "discount": 0.97,
+    "learning_rate": 7e-4,
+    "target_rate": 0.04,
     "noise_end": 0.2,
-    "noise_steps": 30_000,
-    "short_episodes_until": 100_000,
+    "noise_steps": 40_000,
+    "short_episodes_until": 200_000,
 }
 
 PRESETS: Mapping[str, Mapping[str, Any]] = {

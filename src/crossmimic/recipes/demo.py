@@ -1,27 +1,33 @@
 """The video route from end to end, in minutes."""
 
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from crossmimic.core.files import StrPath
-from crossmimic.experts.recording import record
+from crossmimic.envs.registry import make_env
+from crossmimic.experts.recording import record, shipped_expert
 from crossmimic.imitation.settings import resolve
 from crossmimic.imitation.training import imitate
-from crossmimic.run import console
+from crossmimic.run import console, rollout
 from crossmimic.run.folder import require_unused
 
-_ENV, _LOOK, _EPISODES = "walker-walk", "full", 30
-_SETTINGS: Mapping[str, Any] = {"steps": 80_000}
+_ENV, _LOOK = "walker-walk", "full"
+# Many short clips are quick to film, and show more ways of getting up than a few long ones.
+_EPISODES, _CLIP_STEPS = 100, 250
+_SETTINGS: Mapping[str, Any] = {"steps": 130_000}
 
 
 def video_demo(out: StrPath | None, seed: int = 0) -> Path:
     """Film the walker in one look, learn from the files in another, and return the run."""
     resolve("eb-laifo", "fast", {"seed": seed})
     folder = require_unused(out or _free_folder())
-    console.say(f"1/2  Filming {_EPISODES} episodes of the expert in the {_LOOK!r} look.")
-    scores = record(_ENV, folder / "videos", _EPISODES, look=_LOOK)
-    console.say(f"     The expert's return is {sum(scores) / len(scores):.0f}.")
+    console.say(f"1/2  Filming {_EPISODES} clips of the expert in the {_LOOK!r} look.")
+    record(_ENV, folder / "videos", _EPISODES, look=_LOOK, max_steps=_CLIP_STEPS)
+    with closing(make_env(_ENV)) as env:
+        expert = rollout.score(shipped_expert(_ENV), env, episodes=3, first_seed=0)
+    console.say(f"     In whole episodes, the expert's return is {expert.mean:.0f}.")
     console.say("2/2  Learning from those videos alone, in the 'default' look.")
     return imitate(folder / "videos", _ENV, folder / "run", seed=seed, **_SETTINGS)
 

@@ -91,7 +91,7 @@ class Trainer:
     def _learn(self) -> None:
         if self._decisions % self._settings.update_every:
             return
-        metrics = self._learner.update(self._settings.noise_at(self._steps))
+        metrics = self._learner.update(self._steps)
         if not all(map(math.isfinite, metrics.values())):
             raise UserError(
                 f"Training diverged at step {self._steps}; the last checkpoint is kept. Check that "

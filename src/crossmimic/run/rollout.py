@@ -37,11 +37,13 @@ class Evaluation:
         return statistics.fmean(self.scores)
 
 
-def play(policy: Policy, env: Env, seed: int, *, film: bool = False) -> Rollout:
+def play(
+    policy: Policy, env: Env, seed: int, *, film: bool = False, steps: int = MAX_EPISODE_STEPS
+) -> Rollout:
     observation, info = env.reset(seed=seed)
     policy.reset()
     score, frames = 0.0, []
-    for _ in range(MAX_EPISODE_STEPS):
+    for _ in range(steps):
         frame = render(env) if film or not policy.state_dim else None
         if film and frame is not None:
             frames.append(frame)
