@@ -29,7 +29,7 @@ def toy_videos(tmp_path_factory):
     """Scripted demonstrations, in another look than the learner's."""
     folder, env = tmp_path_factory.mktemp("videos"), make_env("toy:Slide-v0", "other")
     for seed in range(100, 140):
-        frames = play(toy.ScriptedExpert(), env, seed, film=True).frames
+        frames = play(toy.ScriptedExpert(), env, seed, film_size=toy.SIZE).frames
         write_video(folder / f"{seed}.mp4", frames, toy.FPS)
     return folder
 

@@ -1,6 +1,8 @@
 import csv
+import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -36,6 +38,8 @@ main(["imitate", "--help"])"""
         ("--learning-rate nan", "finite"),
         ("--device tpu", "'tpu' is unusable"),
         ("--reward-model nowhere:Model", "nowhere:Model"),
+        ("--env toy:SlideFloat-v0", "renders float64"),
+        ("--look othr", "in the look 'othr'"),
         ("--videos nowhere", "does not exist"),
         ("--config nowhere.toml", "nowhere.toml"),
     ],
@@ -102,3 +106,14 @@ def test_a_sweep_writes_its_table_and_skips_what_is_finished(cli, tmp_path):
         ("expert", "0"),
     ]
     assert f"Return: {rows[0]['score']} " in cli("eval", run.path, "--episodes", 1).out
+
+
+def test_ctrl_c_stops_a_sweep_before_its_next_run(tmp_path):
+    command = [sys.executable, "-m", "crossmimic", "sweep", "walker", "--out", tmp_path]
+    command += ["--results", tmp_path, "--preset", "smoke", "--settings", "body", "--workers", "1"]
+    with subprocess.Popen([*command, "--methods", "eb-laifo", "--seeds", "0", "1", "2"]) as process:
+        while not (tmp_path / "eb-laifo_body_smoke_0").exists() and process.poll() is None:
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == 130
+    assert not (tmp_path / "eb-laifo_body_smoke_1").exists()

@@ -13,7 +13,7 @@ from crossmimic.data.dataset import find_videos
 from crossmimic.data.replay import Replay
 from crossmimic.data.video import resample, write_video
 from crossmimic.imitation.adversarial import AdversarialReward
-from crossmimic.imitation.demonstrations import read_demonstrations
+from crossmimic.imitation.demonstrations import Demonstrations, read_demonstrations
 from crossmimic.imitation.diagnosis import diagnose
 from crossmimic.imitation.settings import METHODS, resolve
 from crossmimic.nn.critics import n_step_returns
@@ -32,7 +32,7 @@ def same_weights(one, other):
 
 @pytest.mark.parametrize("env", ["Slide", "SlidePixels"])
 def test_learning_from_videos_in_another_look_raises_the_return(toy_videos, tmp_path, env):
-    """Of 24, random actions get about 6 and the scripted expert 22. SlidePixels has no state."""
+    """Of 24, random actions get about 6 and the scripted expert 23. SlidePixels has no state."""
     settings = {
         **{"steps": 2000, "random_steps": 500, "update_from": 500, "noise_steps": 1500},
         **{"size": 32, "action_repeat": 1, "update_every": 1, "event_shift": 1, "discount": 0.9},
@@ -45,14 +45,19 @@ def test_learning_from_videos_in_another_look_raises_the_return(toy_videos, tmp_
     assert crossmimic.evaluate(trained, episodes=20).mean > 15
 
 
-def test_the_tasks_reward_never_reaches_the_weights(smoke, finished_run, tmp_path):
-    opposite = smoke(tmp_path / "opposite", "SlideOpposite")
-    assert crossmimic.evaluate(opposite).mean == -crossmimic.evaluate(finished_run).mean != 0
-    assert same_weights(finished_run, opposite)
+@pytest.mark.parametrize("env", ["Slide", "SlidePixels"])
+def test_the_tasks_reward_never_reaches_the_weights(smoke, tmp_path, env):
+    usual, opposite = smoke(tmp_path / "usual", env), smoke(tmp_path / "other", f"{env}Opposite")
+    assert crossmimic.evaluate(opposite).mean == -crossmimic.evaluate(usual).mean != 0
+    assert same_weights(usual, opposite)
 
 
 def test_the_videos_do_reach_the_weights(smoke, finished_run, toy_videos, tmp_path):
-    assert not same_weights(finished_run, smoke(tmp_path / "one", videos=toy_videos / "100.mp4"))
+    """Played backwards they have the same lengths, so both runs draw the same random numbers."""
+    for file in find_videos(toy_videos):
+        frames = list(resample(file, toy.FPS, toy.SIZE))
+        write_video(tmp_path / "backwards" / file.name, frames[::-1], toy.FPS)
+    assert not same_weights(finished_run, smoke(tmp_path / "run", videos=tmp_path / "backwards"))
 
 
 def test_staying_alive_earns_nothing_by_itself(smoke, finished_run, tmp_path):
@@ -91,8 +96,6 @@ def test_the_paper_preset_has_the_papers_networks(smoke, tmp_path):
         {"teacher_share": 0},
         {"reward": "paper"},
         {"penalty": "paper"},
-        {"start_share": 0},
-        {"short_episode_steps": 10},
     ],
     ids=str,
 )
@@ -104,6 +107,43 @@ def test_each_addition_has_a_switch(smoke, finished_run, tmp_path, switch):
 def test_each_addition_for_want_of_a_state_has_a_switch(smoke, tmp_path, switch):
     whole = smoke(tmp_path / "whole", "SlidePixels")
     assert not same_weights(whole, smoke(tmp_path / "run", "SlidePixels", **switch))
+
+
+@pytest.mark.parametrize(("until", "longest"), [(1000, 10), (0, toy.STEPS)])
+def test_short_episodes_have_a_switch(smoke, tmp_path, until, longest):
+    run = smoke(tmp_path / "run", short_episode_steps=10, short_episodes_until=until)
+    ages = Run.open(run).tensors("checkpoint")["learner"]["replay"]["columns"]["age"]
+    assert 2 * ages.max() == longest
+
+
+@pytest.mark.parametrize(("share", "step", "extra"), [(0.6, 0, 0.6), (0.6, 50, 0.3), (0, 0, 0)])
+def test_the_videos_starts_are_drawn_more_often_at_first(toy_videos, share, step, extra):
+    chosen = {"start_share": share, "start_fade_steps": 100, "start_steps": 2, "action_repeat": 1}
+    settings = resolve("eb-laifo", "smoke", {**chosen, "size": 32, "expert_batch": 4000})
+    videos = Demonstrations(read_demonstrations([toy_videos / "100.mp4"], 10, settings), settings)
+    starts = videos.sample(step, np.random.default_rng(0)).rows[:, 0]
+    expected = extra + (1 - extra) * 2 / (toy.STEPS - 1)
+    assert np.mean(starts < 2) == pytest.approx(expected, abs=0.02)
+
+
+class Constant(torch.nn.Module):
+    def __init__(self, dim, settings):
+        super().__init__()
+        self.unused = torch.nn.Parameter(torch.zeros(()))
+
+    def forward(self, transitions):
+        return torch.ones(len(transitions))
+
+    def loss(self, learner, expert):
+        return self.unused.square(), {}
+
+
+def test_a_constant_reward_is_worth_the_same_however_soon_episodes_end(smoke, tmp_path):
+    """1 a decision is worth 1 / (1 - discount) to a learner for which an ending costs nothing."""
+    settings = {"discount": 0.8, "horizon": 1, "update_every": 1, "action_repeat": 1}
+    settings |= {"target_rate": 0.5, "learning_rate": 0.003, "steps": 600, "batch": 32}
+    run = smoke(tmp_path / "run", "SlideBrief", reward_model="test_imitation:Constant", **settings)
+    assert Run.open(run).metrics()[-1]["value"] == pytest.approx(5, abs=0.5)
 
 
 class Distance(torch.nn.Module):

@@ -90,9 +90,27 @@ def test_resuming_a_finished_run_restores_all_that_was_saved(cli, run):
 
 
 def test_a_run_can_be_extended_and_not_shortened(cli, run):
-    assert "planned for" in cli("resume", run, "--steps", 10, code=2).err
+    assert "trained for" in cli("resume", run, "--steps", 10, code=2).err
     cli("resume", run, "--steps", 400)
     assert Run.open(run).metrics()[-1]["step"] == 400
+
+
+def test_resume_keeps_a_policy_whose_checkpoint_is_gone(cli, run):
+    (run / "checkpoint.safetensors").unlink()
+    before = contents(run)
+    assert "no checkpoint" in cli("resume", run, code=2).err and contents(run) == before
+
+
+def test_eval_repeats_with_noisy_events(smoke, tmp_path):
+    run = smoke(tmp_path / "run", event_noise=0.1)
+    first = crossmimic.evaluate(run).scores
+    torch.rand(1)
+    assert crossmimic.evaluate(run).scores == first
+
+
+def test_a_runs_rollout_is_not_taken_for_a_demonstration(run, toy_videos):
+    shutil.copy(toy_videos / "100.mp4", run.parent)
+    assert (run / "rollout.mp4").exists() and len(crossmimic.open_dataset(run.parent)) == 1
 
 
 def test_an_existing_run_is_left_alone(cli, run, toy_videos):

@@ -5,17 +5,19 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 import crossmimic
 from crossmimic.data import video
 from crossmimic.ops.pictures import fit
 
 
-def write_greys(path, milliseconds, options=None, noise=0):
+def write_greys(path, milliseconds, options=None, noise=0, pixel_aspect=Fraction(1)):
     """A video whose frame i is the grey 10 * i, shown at the given time."""
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream("libx264", 25, options={"crf": "0"})
         stream.width = stream.height = 32
+        stream.codec_context.sample_aspect_ratio = pixel_aspect
         stream.codec_context.time_base = Fraction(1, 1000)
         for index, time in enumerate(milliseconds):
             grain = np.random.default_rng(index).integers(0, noise + 1, (32, 32, 3))
@@ -104,6 +106,21 @@ def test_a_cut_file_is_noticed(tmp_path, name, options):
     file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
     with pytest.raises(crossmimic.UserError, match="cut short"):
         crossmimic.open_dataset(file)[0]
+
+
+def test_a_cut_gif_is_noticed(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (20, 32, 32), np.uint8)
+    first, *rest = map(Image.fromarray, noise)
+    first.save(file := tmp_path / "a.gif", save_all=True, append_images=rest, duration=100)
+    assert len(crossmimic.open_dataset(file)[0]) == 20
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+    with pytest.raises(crossmimic.UserError, match="cut short"):
+        crossmimic.open_dataset(file)[0]
+
+
+def test_oblong_pixels_are_shown_as_a_player_shows_them(cli, tmp_path):
+    file = write_greys(tmp_path / "a.mp4", [0, 100], pixel_aspect=Fraction(3, 2))
+    assert json.loads(cli("inspect", file, "--json").out)["cameras"] == {"camera": [32, 48]}
 
 
 def test_an_overlong_file_is_refused(tmp_path):

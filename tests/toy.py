@@ -45,6 +45,21 @@ class Slide(gymnasium.Env):
         return frame
 
 
+class FloatFrames(Slide):
+    def render(self):
+        return super().render() / 255
+
+
+class Brief(Slide):
+    def step(self, action):
+        observation, reward, _, _, info = super().step(action)
+        return observation, reward, self.np_random.random() < 0.5, False, info
+
+
+gymnasium.register("SlideBrief-v0", Brief)
+gymnasium.register("SlideFloat-v0", FloatFrames, disable_env_checker=True)
+
+
 class ScriptedExpert:
     action_dim = state_dim = 2
 
@@ -59,6 +74,7 @@ for name, options in {
     "Slide": {},
     "SlideOpposite": {"reward_sign": -1},
     "SlidePixels": {"state": False},
+    "SlidePixelsOpposite": {"state": False, "reward_sign": -1},
     "SlideTerminated": {"wall": "terminated"},
     "SlideTruncated": {"wall": "truncated"},
 }.items():

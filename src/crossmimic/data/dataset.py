@@ -34,6 +34,8 @@ def find_videos(path: StrPath) -> list[Path]:
         and file.is_file()
         # macOS puts a "._name.mp4" that is no video beside each file that it copies.
         and not any(part.startswith(".") for part in file.relative_to(path).parts)
+        # A run's rollout is no demonstration.
+        and not (file.parent != path and file.with_name("policy.safetensors").exists())
     )
     if not files:
         raise UserError(f"{path} holds no videos. Add files that end in {' '.join(VIDEO_SUFFIXES)}")
@@ -56,9 +58,9 @@ class _Videos(Sequence[Episode]):
             return _Videos(self._files[index])
         file = self._files[index]
         times, frames = [], []
-        for time, frame in video.decode(file):
-            times.append(time)
-            frames.append(video.upright(frame))
+        for decoded in video.decode(file):
+            times.append(decoded.time)
+            frames.append(decoded.displayed())
             if len(frames) * frames[0].nbytes > MAX_EPISODE_BYTES:
                 raise UserError(f"{file} decodes to more than 4 GiB. Split it, or scale it down.")
         return Episode(np.array(times), {"camera": np.stack(frames)})

@@ -38,7 +38,7 @@ def inspect(path: StrPath) -> Inspection:
     warnings = [warning for scan in scans for warning in scan.warnings]
     readable = [scan for scan in scans if scan.times]
     if not readable:
-        raise UserError(warnings[0])
+        raise UserError("\n".join(warnings))
     if len(shapes := {scan.shape for scan in readable}) > 1:
         sizes = ", ".join(f"{width}x{height}" for height, width in sorted(shapes))
         warnings.append(f"The videos differ in size ({sizes}). Each gives its central square.")
@@ -60,11 +60,11 @@ def inspect(path: StrPath) -> Inspection:
 def _scan(file: Path) -> _Scan:
     scan = _Scan()
     try:
-        for time, frame in video.decode(file):
+        for decoded in video.decode(file):
             if not scan.times:
-                height, width, _ = video.upright(frame).shape
+                height, width, _ = decoded.displayed().shape
                 scan.shape = height, width
-            scan.times.append(time)
+            scan.times.append(decoded.time)
     except UserError as error:
         scan.warnings.append(str(error))
     gaps = np.diff(scan.times)

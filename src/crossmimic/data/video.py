@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -19,10 +20,26 @@ MAX_SECONDS = 3600
 
 # A file whose packets end this much before its stated duration has lost its end.
 _MISSING_SECONDS = 0.5
+# A GIF states no duration, but closes its last block and then itself.
+_GIF_END = b"\0;"
 
 
-def decode(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
-    """Each frame with its time in seconds since the first one. A cut file raises at the cut."""
+@dataclass(frozen=True)
+class Decoded:
+    time: float
+    """Seconds since the first frame."""
+    frame: av.VideoFrame
+    pixel_aspect: Fraction
+
+    def displayed(self) -> Frames:
+        """RGB as a player shows it. PyAV leaves rotation and oblong pixels to its caller."""
+        width = max(round(self.frame.width * self.pixel_aspect), 1)
+        pixels = self.frame.to_ndarray(width=width, format="rgb24")
+        return np.ascontiguousarray(np.rot90(pixels, round(self.frame.rotation / 90)), np.uint8)
+
+
+def decode(path: Path) -> Iterator[Decoded]:
+    """A cut file raises at the cut."""
     if path.stat().st_size == 0:
         raise UserError(f"{path} is empty (0 bytes). Copy it again, or remove it.")
     try:
@@ -40,13 +57,14 @@ def decode(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
         if (container.duration or 0) / av.time_base > MAX_SECONDS:
             raise too_long
         start = None
-        rate = container.streams.video[0].guessed_rate or 25
+        stream = container.streams.video[0]
+        rate, pixel_aspect = stream.guessed_rate or 25, stream.sample_aspect_ratio or Fraction(1)
         for index, frame in enumerate(_frames(container, path)):
             time = index / float(rate) if frame.pts is None else frame.time
             start = time if start is None else start
             if time - start > MAX_SECONDS:
                 raise too_long
-            yield time - start, frame
+            yield Decoded(time - start, frame, pixel_aspect)
         if start is None:
             raise UserError(f"{path} has no readable frames. Copy it again, or remove it.")
 
@@ -68,12 +86,8 @@ def _frames(container: Any, path: Path) -> Iterator[av.VideoFrame]:
         raise cut from error
     if end and (container.duration or 0) / av.time_base - end > _MISSING_SECONDS:
         raise cut
-
-
-def upright(frame: av.VideoFrame) -> Frames:
-    """The frame in RGB as a player shows it. PyAV leaves the rotation to its caller."""
-    pixels = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-    return np.ascontiguousarray(pixels, np.uint8)
+    if container.format.name == "gif" and not path.read_bytes().rstrip(b"\0").endswith(_GIF_END):
+        raise cut
 
 
 def resample(path: Path, rate: float, size: int) -> Iterator[Frames]:
@@ -82,12 +96,11 @@ def resample(path: Path, rate: float, size: int) -> Iterator[Frames]:
     frames = itertools.chain(decode(path), [None])
     for current, following in itertools.pairwise(frames):
         assert current is not None
-        time, frame = current
         # Containers round timestamps, often to a millisecond.
-        until = time + 1e-3 if following is None else (time + following[0]) / 2
+        until = current.time + 1e-3 if following is None else (current.time + following.time) / 2
         picture = None
         while tick / rate <= until:
-            picture = fit(upright(frame), size) if picture is None else picture
+            picture = fit(current.displayed(), size) if picture is None else picture
             yield picture
             tick += 1
 

@@ -10,13 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossmimic.core.errors import unknown_name
-from crossmimic.envs.headless import prefer_headless
+from crossmimic.envs.headless import no_renderer, prefer_headless
 from crossmimic.envs.looks import LOOKS, Look
 
 prefer_headless()
 
-import mujoco  # noqa: E402
-from dm_control import suite  # noqa: E402
+try:
+    import mujoco
+    from dm_control import suite
+except ImportError as error:
+    # dm_control opens EGL's display as it is imported.
+    raise no_renderer(error) from error
 
 from crossmimic.envs.renderer import Renderer  # noqa: E402
 

@@ -53,5 +53,6 @@ def _make_users(name: str, look: str) -> Env:
     except gymnasium.error.NameNotFound as error:
         others = [known for known in gymnasium.registry if not known.startswith("crossmimic/")]
         raise unknown_name("environment", name, [*TASKS, *others]) from error
-    except (gymnasium.error.Error, TypeError) as error:
-        raise UserError(f"Cannot make {name} in the look {look!r}: {error}") from error
+    except (gymnasium.error.Error, TypeError, KeyError, ValueError) as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise UserError(f"Cannot make {name} in the look {look!r} ({cause}).") from error

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from crossmimic.core.errors import UserError
 from crossmimic.core.types import Frames, Step, Vector
 from crossmimic.envs.registry import Env
 from crossmimic.ops.pictures import fit
@@ -44,7 +46,16 @@ class Simulator:
 
 
 def render(env: Env) -> Frames:
-    return np.ascontiguousarray(env.render(), np.uint8)
+    try:
+        frame = np.ascontiguousarray(env.render())
+    except gymnasium.error.DependencyNotInstalled as error:
+        raise UserError(f"The environment cannot render: {error}") from error
+    if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3:
+        raise UserError(
+            f"The environment renders {frame.dtype} {frame.shape}. "
+            "Make its render() return uint8 RGB, (height, width, 3)."
+        )
+    return frame
 
 
 def read_state(env: Env, observation: Any) -> Vector:
@@ -55,5 +66,7 @@ def read_state(env: Env, observation: Any) -> Vector:
 def _state_of(space: spaces.Space[Any], observation: Any) -> Vector:
     if isinstance(space, spaces.Dict):
         return np.concatenate([_state_of(space[key], observation[key]) for key in space])
+    if isinstance(space, spaces.Tuple):
+        return np.concatenate(list(map(_state_of, space, observation)))
     is_picture = isinstance(space, spaces.Box) and space.dtype == np.uint8 and len(space.shape) > 1
     return np.asarray([] if is_picture else spaces.flatten(space, observation), np.float32)

@@ -8,7 +8,6 @@ from crossmimic.core.files import StrPath
 from crossmimic.core.types import Policy
 from crossmimic.data.video import write_video
 from crossmimic.envs.registry import make_env
-from crossmimic.ops.pictures import fit
 from crossmimic.run import console, rollout
 from crossmimic.run.evaluation import require_fit
 from crossmimic.run.folder import require_unused
@@ -52,10 +51,9 @@ def record(
         with console.progress_bar("Recording", episodes) as show:
             for index in range(episodes):
                 episode_seed = rollout.RECORDING_SEEDS + 100_000 * seed + index
-                played = rollout.play(policy, scene, episode_seed, film=True, steps=max_steps)
-                frames = (fit(frame, size) for frame in played.frames)
+                played = rollout.play(policy, scene, episode_seed, film_size=size, steps=max_steps)
                 file = folder / f"episode_{index:05}.mp4"
-                write_video(file, frames, scene.metadata["render_fps"])
+                write_video(file, played.frames, scene.metadata["render_fps"])
                 scores.append(played.score)
                 show(index + 1)
     return scores

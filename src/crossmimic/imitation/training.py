@@ -71,10 +71,11 @@ def imitate(
         videos=str(videos),
         settings=settings.model_dump(),
     )
-    run = Run.create(out, config)
+    # A user's reward model that cannot be built must fail before there is a folder to clear away.
+    ImitationLearner(simulator, settings, shown)
+    run = Run.create(out, config, videos={"replay": shown, "clip": torch.from_numpy(clip)})
+    del shown
     with run.locked():
-        run.save_tensors("videos", {"replay": shown, "clip": torch.from_numpy(clip)})
-        del shown
         continue_imitation(run)
     return run.path
 

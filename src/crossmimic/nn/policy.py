@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-import safetensors.torch
 import torch
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 
-from crossmimic.core.files import replacing
 from crossmimic.core.types import Vector
 from crossmimic.nn.layers import mlp
+from crossmimic.nn.weights import write_tensors
 
 
 class ActorSpec(BaseModel):
@@ -80,7 +79,5 @@ class ActorPolicy(nn.Module, ABC):
         return self._held.copy()
 
     def save(self, path: Path) -> None:
-        weights = {name: tensor.cpu().contiguous() for name, tensor in self.state_dict().items()}
         metadata = {"observes": self.observes, "spec": self._spec.model_dump_json()}
-        with replacing(path) as draft:
-            safetensors.torch.save_file(weights, draft, metadata)
+        write_tensors(path, self.state_dict(), metadata)

@@ -11,14 +11,25 @@ _CONTINUE = {"imitate": continue_imitation, "expert": continue_expert}
 
 
 def resume(path: StrPath, steps: int | None = None) -> Run:
-    """Train on from the last checkpoint, to the run's own end or to a later one, `steps`."""
+    """Train on from the last checkpoint, to the run's own end or to `steps`."""
     run = Run.open(path)
     with run.locked():
+        done = _steps_done(run)
         if steps is not None:
-            planned = run.config.settings["steps"]
-            if Settings.parse({"steps": steps}).steps < planned:
-                raise UserError(f"{path} is planned for {planned} steps. Give --steps above that.")
+            if Settings.parse({"steps": steps}).steps < done:
+                raise UserError(f"{path} has trained for {done} steps. Give --steps above that.")
             run.config.settings["steps"] = steps
             run.save_config()
         _CONTINUE[run.config.kind](run)
     return run
+
+
+def _steps_done(run: Run) -> int:
+    if run.has_tensors("checkpoint"):
+        return int(run.tensors("checkpoint")["steps"])
+    if run.policy_path.exists():
+        raise UserError(
+            f"{run.path} has no checkpoint.safetensors, and starting again would overwrite its "
+            "policy. Restore the file, or start a run in another folder."
+        )
+    return 0

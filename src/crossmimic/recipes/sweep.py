@@ -1,11 +1,12 @@
 """Fill a table, one run per free core."""
 
 import contextlib
+import itertools
 import multiprocessing
 import os
 import shutil
-from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -99,21 +100,30 @@ def sweep(
 
     # A fresh process per job, so that no run inherits another's state.
     context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(workers or _free_cores(), context, max_tasks_per_child=1) as pool:
+    workers = workers or _free_cores()
+    with ProcessPoolExecutor(workers, context, max_tasks_per_child=1) as pool:
         try:
             per_setting = {job.setting: job for job in jobs.values()}
             for work, batch in ((_film, per_setting), (_train, jobs)):
-                for done in as_completed([pool.submit(work, job) for job in batch.values()]):
-                    row = done.result()
+                for row in _as_finished((pool.submit(work, j) for j in batch.values()), workers):
                     store_result(file, row)
                     console.say(f"{row.method}, {row.setting}, seed {row.seed}: {row.score}")
         except BaseException:
             # SIGTERM makes a run save, so the same command goes on from there.
             for process in multiprocessing.active_children():
                 process.terminate()
-            pool.shutdown(cancel_futures=True)
             raise
     return file
+
+
+def _as_finished(submissions: Iterator[Future[Result]], workers: int) -> Iterator[Result]:
+    """Submit no job before a worker is free: Ctrl-C cannot cancel those in the pool's queue."""
+    running = set(itertools.islice(submissions, workers))
+    while running:
+        finished, running = wait(running, return_when=FIRST_COMPLETED)
+        for future in finished:
+            yield future.result()
+        running.update(itertools.islice(submissions, len(finished)))
 
 
 def _free_cores() -> int:

@@ -15,7 +15,6 @@ from crossmimic.core.settings import VisionSettings
 from crossmimic.core.types import Frames
 from crossmimic.data import video
 from crossmimic.envs.registry import make_env
-from crossmimic.ops.pictures import fit
 from crossmimic.report import curves
 from crossmimic.report.pictures import beside_events, enlarged
 from crossmimic.run import rollout
@@ -37,17 +36,16 @@ def write_report(run: Run, others: Sequence[Run] = ()) -> Path:
     config = run.config
     vision = VisionSettings.among(config.settings)
     with closing(make_env(config.env, config.look, vision.size)) as env:
-        played = rollout.play(load_policy(run.path), env, seed=0, film=True)
+        played = rollout.play(load_policy(run.path), env, seed=0, film_size=vision.size)
         fps = env.metadata["render_fps"]
-    frames = [fit(frame, vision.size) for frame in played.frames]
-    video.write_video(run.path / "rollout.mp4", map(enlarged, frames), fps)
+    video.write_video(run.path / "rollout.mp4", map(enlarged, played.frames), fps)
 
     repeat = config.settings["action_repeat"]
     clips = {}
     if run.has_tensors("videos"):
         sources = {
             "The videos": run.tensors("videos")["clip"].numpy(),
-            "The learner": frames[::repeat],
+            "The learner": played.frames[::repeat],
         }
         for title, source in sources.items():
             if len(source) > 1:

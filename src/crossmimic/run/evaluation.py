@@ -24,8 +24,8 @@ def evaluate(
 
     The result has `episodes`, `scores`, `mean` and `success`.
     """
-    if episodes < 1 or seed < 0:
-        raise UserError("--episodes must be at least 1, and --seed at least 0.")
+    if episodes < 1 or not 0 <= seed < 2**63:
+        raise UserError("--episodes must be at least 1, and --seed from 0 to 2**63.")
     config, policy = Run.open(run).config, load_policy(run)
     size = config.settings.get("size", 64)
     with closing(make_env(env or config.env, look or config.look, size)) as scene:

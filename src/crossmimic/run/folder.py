@@ -12,8 +12,9 @@ from pydantic import BaseModel, ValidationError
 from torch import Tensor
 
 from crossmimic.core.errors import UserError
-from crossmimic.core.files import StrPath, replacing, write_text
+from crossmimic.core.files import StrPath, write_text
 from crossmimic.core.types import Tree
+from crossmimic.nn.weights import write_tensors
 
 FORMAT_VERSION = 1
 
@@ -39,8 +40,11 @@ class Run:
         self.report_path = path / "report.html"
 
     @classmethod
-    def create(cls, path: StrPath, config: RunConfig) -> Self:
+    def create(cls, path: StrPath, config: RunConfig, **tensors: Tree) -> Self:
         run = cls(require_unused(path), config)
+        for name, tree in tensors.items():
+            run.save_tensors(name, tree)
+        # Last, because this file is what makes the folder a run.
         run.save_config()
         return run
 
@@ -88,8 +92,7 @@ class Run:
         return (self.path / f"{name}.safetensors").exists()
 
     def save_tensors(self, name: str, tree: Tree) -> None:
-        with replacing(self.path / f"{name}.safetensors") as draft:
-            safetensors.torch.save_file(dict(_leaves(tree)), draft)
+        write_tensors(self.path / f"{name}.safetensors", dict(_leaves(tree)))
 
     def tensors(self, name: str) -> Tree:
         file = self.path / f"{name}.safetensors"
@@ -127,6 +130,6 @@ def damaged(file: Path, cause: Exception) -> UserError:
 def _leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Tensor]]:
     for key, value in tree.items():
         if isinstance(value, Tensor):
-            yield prefix + key, value.detach().cpu().contiguous()
+            yield prefix + key, value
         else:
             yield from _leaves(value, f"{prefix}{key}/")

@@ -46,6 +46,8 @@ class Trainer:
     def train(self) -> None:
         """Run to the last step. Ctrl-C saves and then raises KeyboardInterrupt."""
         settings, saved = self._settings, time.monotonic()
+        if settings.steps <= settings.update_from:
+            console.warn(f"Nothing is learned before step {settings.update_from}. Raise --steps.")
         with (
             _deferred_interrupt() as interrupted,
             console.progress_bar("Training", settings.steps, self._steps) as show,

@@ -3,9 +3,12 @@
 import statistics
 from dataclasses import dataclass
 
+import torch
+
 from crossmimic.core.types import Frames, Policy
 from crossmimic.envs.registry import Env
 from crossmimic.envs.simulator import read_state, render
+from crossmimic.ops.pictures import fit
 
 MAX_EPISODE_STEPS = 10_000
 """Where an environment has no time limit of its own, an episode ends here."""
@@ -38,20 +41,24 @@ class Evaluation:
 
 
 def play(
-    policy: Policy, env: Env, seed: int, *, film: bool = False, steps: int = MAX_EPISODE_STEPS
+    policy: Policy, env: Env, seed: int, *, film_size: int = 0, steps: int = MAX_EPISODE_STEPS
 ) -> Rollout:
+    """One episode. With a `film_size`, its frames are kept at that size."""
     observation, info = env.reset(seed=seed)
     policy.reset()
     score, frames = 0.0, []
-    for _ in range(steps):
-        frame = render(env) if film or not policy.state_dim else None
-        if film and frame is not None:
-            frames.append(frame)
-        seen = read_state(env, observation) if policy.state_dim else frame
-        observation, reward, terminated, truncated, info = env.step(policy.act(seen))
-        score += float(reward)
-        if terminated or truncated:
-            break
+    with torch.random.fork_rng([]):
+        # A policy's events may be noisy.
+        torch.default_generator.manual_seed(seed)
+        for _ in range(steps):
+            frame = render(env) if film_size or not policy.state_dim else None
+            if film_size and frame is not None:
+                frames.append(fit(frame, film_size))
+            seen = read_state(env, observation) if policy.state_dim else frame
+            observation, reward, terminated, truncated, info = env.step(policy.act(seen))
+            score += float(reward)
+            if terminated or truncated:
+                break
     return Rollout(score, info.get("is_success"), frames)
 
 
