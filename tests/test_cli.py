@@ -7,6 +7,7 @@ import time
 import pytest
 
 from crossmimic.recipes import demo
+from crossmimic.recipes.cores import free_cores
 from crossmimic.run.folder import Run
 
 
@@ -117,3 +118,13 @@ def test_ctrl_c_stops_a_sweep_before_its_next_run(tmp_path):
         process.send_signal(signal.SIGINT)
     assert process.returncode == 130
     assert not (tmp_path / "eb-laifo_body_smoke_1").exists()
+
+
+@pytest.mark.parametrize(
+    ("busy_percent", "allowed", "free"), [(1, 8, 8), (50, 8, 4), (50, 2, 2), (100, 8, 1)]
+)
+def test_recipes_take_only_idle_cores(monkeypatch, busy_percent, allowed, free):
+    monkeypatch.setattr("os.cpu_count", lambda: 8)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(allowed)), raising=False)
+    monkeypatch.setattr("psutil.cpu_percent", lambda interval: busy_percent)
+    assert free_cores() == free

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import multiprocessing
-import os
 import shutil
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
@@ -18,6 +17,7 @@ from crossmimic.envs.registry import make_env
 from crossmimic.experts.recording import record, shipped_expert
 from crossmimic.imitation.settings import resolve
 from crossmimic.imitation.training import imitate
+from crossmimic.recipes.cores import free_cores
 from crossmimic.recipes.results import Result, current_commit, read_results, store_result
 from crossmimic.recipes.resuming import resume
 from crossmimic.recipes.tables import TABLES, Table
@@ -100,7 +100,7 @@ def sweep(
 
     # A fresh process per job, so that no run inherits another's state.
     context = multiprocessing.get_context("spawn")
-    workers = workers or _free_cores()
+    workers = workers or free_cores()
     with ProcessPoolExecutor(workers, context, max_tasks_per_child=1) as pool:
         try:
             per_setting = {job.setting: job for job in jobs.values()}
@@ -124,13 +124,6 @@ def _as_finished(submissions: Iterator[Future[Result]], workers: int) -> Iterato
         for future in finished:
             yield future.result()
         running.update(itertools.islice(submissions, len(finished)))
-
-
-def _free_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
-    busy = os.getloadavg()[0] if hasattr(os, "getloadavg") else 0
-    return max(cores - int(busy), 1)
 
 
 def _film(job: _Job) -> Result:
