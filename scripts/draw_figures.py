@@ -31,7 +31,7 @@ def draw_curves(sweep, name, methods):
 
 
 def draw_walkers(sweep):
-    filmed = list(resample(sweep / "videos_full_fast" / "episode_00000.mp4", 20, 64))
+    filmed = list(resample(sweep / "walker-walk_full_100" / "episode_00000.mp4", 20, 64))
     with make_env("walker-walk") as env:
         policy = crossmimic.load_policy(sweep / "eb-laifo_full_fast_0")
         played = play(policy, env, seed=0, film_size=64).frames[::2]

@@ -8,6 +8,7 @@ import toy
 from crossmimic.cli.main import main
 from crossmimic.data.video import write_video
 from crossmimic.envs.registry import make_env
+from crossmimic.experts.recording import record
 from crossmimic.imitation.training import imitate
 from crossmimic.run.rollout import play
 
@@ -60,3 +61,12 @@ def cli(capsys):
         return printed
 
     return run
+
+
+@pytest.fixture(scope="session")
+def pusht_data(tmp_path_factory):
+    """Two short episodes of each pusher. Shared, so copy them before changing them."""
+    folder = tmp_path_factory.mktemp("pusht")
+    record("pusht", folder / "pusht", 2, max_steps=40)
+    record("pusht-circle", folder / "pusht-circle", 2, look="purple", max_steps=40)
+    return {each.name: each for each in folder.iterdir()}

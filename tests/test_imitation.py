@@ -9,9 +9,9 @@ import toy
 import crossmimic
 from crossmimic.core.settings import VisionSettings
 from crossmimic.data import planes
-from crossmimic.data.dataset import find_videos
 from crossmimic.data.replay import Replay
 from crossmimic.data.video import resample, write_video
+from crossmimic.data.video_files import find_videos
 from crossmimic.imitation.adversarial import AdversarialReward
 from crossmimic.imitation.demonstrations import Demonstrations, read_demonstrations
 from crossmimic.imitation.diagnosis import diagnose

@@ -61,6 +61,7 @@ gymnasium.register("SlideFloat-v0", FloatFrames, disable_env_checker=True)
 
 
 class ScriptedExpert:
+    observes = "state"
     action_dim = state_dim = 2
 
     def reset(self):

@@ -11,20 +11,34 @@ if TYPE_CHECKING:
     from crossmimic import ops
     from crossmimic.core.errors import UserError
     from crossmimic.core.types import Episode
-    from crossmimic.data.dataset import open_dataset
+    from crossmimic.cotraining.alignment import AlignmentLoss
+    from crossmimic.cotraining.training import cotrain
+    from crossmimic.data.formats import open_dataset
     from crossmimic.imitation.training import imitate
     from crossmimic.run.evaluation import evaluate
     from crossmimic.run.policies import load_policy
 
-__all__ = ["Episode", "UserError", "evaluate", "imitate", "load_policy", "open_dataset", "ops"]
+__all__ = [
+    "AlignmentLoss",
+    "Episode",
+    "UserError",
+    "cotrain",
+    "evaluate",
+    "imitate",
+    "load_policy",
+    "open_dataset",
+    "ops",
+]
 
 _HOMES = {
+    "AlignmentLoss": "cotraining.alignment",
     "Episode": "core.types",
     "UserError": "core.errors",
+    "cotrain": "cotraining.training",
     "evaluate": "run.evaluation",
     "imitate": "imitation.training",
     "load_policy": "run.policies",
-    "open_dataset": "data.dataset",
+    "open_dataset": "data.formats",
 }
 
 

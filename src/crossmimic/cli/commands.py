@@ -7,31 +7,37 @@ from pathlib import Path
 from typing import Any
 
 from crossmimic.core.errors import UserError
-from crossmimic.core.settings import Settings, VisionSettings
+from crossmimic.core.settings import RunSettings, Settings, VisionSettings
+from crossmimic.cotraining.settings import CotrainSettings
 from crossmimic.imitation.settings import ImitationSettings
 
 _MAX_CONFIG_BYTES = 2**20
 
 
 def demo(route: str, out: str | None = None, **options: Any) -> None:
-    """Film the walker in one look and learn from the videos in another."""
-    from crossmimic.recipes.demo import video_demo
+    """Record demonstrations and learn from them: the walker from video, or PushT across bodies."""
+    from crossmimic.recipes.demo import cotrain_demo, video_demo
 
-    _conclude(video_demo(out, **options))
+    if route == "video":
+        _conclude(video_demo(out, **options))
+        return
+    for run, outcomes in cotrain_demo(out, **options).items():
+        rates = ", ".join(f"{each.success:.0%} on {name}" for name, each in outcomes.items())
+        print(f"{run.name} succeeds: {rates}\n  Report: {run / 'report.html'}")
 
 
-def record(format: str = "mp4", **options: Any) -> None:
-    """Film an expert, one MP4 file per episode."""
+def record(**options: Any) -> None:
+    """Record an expert, as MP4 files or as a LeRobot dataset."""
     from crossmimic.experts.recording import record
+    from crossmimic.run.console import figure
 
     scores = record(**options)
-    print(
-        f"{len(scores)} episodes in {options['out']}, mean return {sum(scores) / len(scores):.1f}"
-    )
+    mean = figure(sum(scores) / len(scores))
+    print(f"{len(scores)} episodes in {options['out']}, mean return {mean}")
 
 
 def inspect(path: str, as_json: bool = False) -> None:
-    """Describe videos, and say what looks wrong."""
+    """Describe videos or a dataset, and say what looks wrong."""
     from crossmimic.data.inspection import inspect
 
     found = inspect(path)
@@ -41,7 +47,9 @@ def inspect(path: str, as_json: bool = False) -> None:
     for name in ("format", "episodes", "frames", "seconds", "fps"):
         print(f"{name:10}{getattr(found, name)}")
     for name, (height, width) in found.cameras.items():
-        print(f"{name:10}{width} wide, {height} high")
+        print(f"{name:9} {width} wide, {height} high")
+    if found.action_dim is not None:
+        print(f"{'actions':10}{found.action_dim}")
     for warning in found.warnings:
         print(f"{'warning':10}{warning}")
 
@@ -61,6 +69,13 @@ def imitate(config: str | None = None, **options: Any) -> None:
     _conclude(imitate(**_read_config(config, ImitationSettings) | options))
 
 
+def cotrain(config: str | None = None, **options: Any) -> None:
+    """Learn one policy from a robot's demonstrations and those of other bodies."""
+    from crossmimic.cotraining.training import cotrain
+
+    _conclude(cotrain(**_read_config(config, CotrainSettings) | options))
+
+
 def resume(run: str, steps: int | None = None) -> None:
     """Go on with a run from its last checkpoint."""
     from crossmimic.recipes.resuming import resume
@@ -70,6 +85,7 @@ def resume(run: str, steps: int | None = None) -> None:
 
 def eval(run: str, as_json: bool = False, **options: Any) -> None:
     """Score a run's policy."""
+    from crossmimic.run.console import figure
     from crossmimic.run.evaluation import evaluate
 
     result = evaluate(run, **options)
@@ -77,10 +93,8 @@ def eval(run: str, as_json: bool = False, **options: Any) -> None:
         names = "episodes", "scores", "mean", "success"
         print(json.dumps({name: getattr(result, name) for name in names}))
         return
-    low, high = min(result.scores), max(result.scores)
-    print(
-        f"Return: {result.mean:.1f} (mean of {result.episodes} episodes, {low:.0f} to {high:.0f})"
-    )
+    mean, low, high = map(figure, (result.mean, min(result.scores), max(result.scores)))
+    print(f"Return: {mean} (mean of {result.episodes} episodes, {low} to {high})")
     if result.success is not None:
         print(f"Success: {result.success:.0%}")
 
@@ -110,12 +124,15 @@ def train_expert(config: str | None = None, **options: Any) -> None:
 
 
 def _conclude(run: Path) -> None:
-    eval(str(run))
+    from crossmimic.run.folder import Run
+
+    if Run.open(run).config.env:
+        eval(str(run))
     if (page := run / "report.html").exists():
         print(f"Report: {page}")
 
 
-def _read_config(path: str | None, model: type[Settings]) -> dict[str, Any]:
+def _read_config(path: str | None, model: type[RunSettings]) -> dict[str, Any]:
     if path is None:
         return {}
     if Path(path).stat().st_size > _MAX_CONFIG_BYTES:

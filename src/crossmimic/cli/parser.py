@@ -11,11 +11,16 @@ from pydantic import BaseModel
 
 from crossmimic.cli import commands
 from crossmimic.core.settings import Settings, VisionSettings
+from crossmimic.cotraining import settings as cotraining
 from crossmimic.imitation.settings import METHODS, PRESETS, ImitationSettings
 from crossmimic.recipes.tables import TABLES
 
-_ENV = "a built-in name such as walker-walk, or a Gymnasium Id or module:Id"
-_LOOK = "the simulator's appearance: default, light, dim, body, floor, background or full"
+_ENV = "a built-in name such as walker-walk or pusht, or a Gymnasium Id or module:Id"
+_LOOK = (
+    "the simulator's appearance. dm_control: default, light, dim, body, floor, background, full. "
+    "PushT: default, purple, mirrored, purple-mirrored"
+)
+_DATASETS = "LeRobot v3.0 folders or Diffusion Policy zarr"
 _VIDEOS = "a video file, or a folder of them"
 _NEW_FOLDER = "a new or empty folder"
 _JSON = "print JSON"
@@ -46,7 +51,7 @@ def build_parser() -> argparse.ArgumentParser:
         return added
 
     add = command(commands.demo).add_argument
-    add("route", nargs="?", choices=["video"], default="video")
+    add("route", nargs="?", choices=["video", "cotrain"], default="video")
     add("--out", metavar="DIR", help=f"{_NEW_FOLDER} (default: runs/demo)")
     add("--seed", type=int, help="the training seed (default: 0)")
 
@@ -56,13 +61,13 @@ def build_parser() -> argparse.ArgumentParser:
     add("--episodes", type=int, required=True, metavar="N")
     add("--out", required=True, metavar="DIR", help=_NEW_FOLDER)
     add("--seed", type=int, help="picks the episodes (default: 0)")
-    add("--format", choices=["mp4"])
+    add("--format", choices=["mp4", "lerobot"], help="default: lerobot for PushT, otherwise mp4")
     add("--expert", metavar="RUN", help="the run to film (default: the shipped expert)")
-    add("--size", type=int, help="side of the frames, in pixels (default: 64)")
+    add("--size", type=int, help="side of the frames, in pixels (default: 64; PushT: 96)")
     add("--max-steps", type=int, metavar="N", help="cut each episode after N control steps")
 
     add = command(commands.inspect).add_argument
-    add("path", metavar="PATH", help=_VIDEOS)
+    add("path", metavar="PATH", help=f"{_VIDEOS}, or a dataset")
     add("--json", action="store_true", dest="as_json", help=_JSON)
 
     events = command(commands.events)
@@ -81,6 +86,27 @@ def build_parser() -> argparse.ArgumentParser:
     imitate.add_argument("--preset", help=_PRESET)
     imitate.add_argument("--config", metavar="TOML", help="settings by name; flags override them")
     _add_settings(imitate, ImitationSettings, PRESETS["fast"], ImitationSettings.model_fields)
+
+    cotrain = command(commands.cotrain)
+    for flag, whose in (("--target", "the robot's"), ("--source", "other bodies'")):
+        cotrain.add_argument(
+            flag,
+            nargs="+",
+            action="extend",
+            required=flag == "--target",
+            metavar="PATH",
+            help=f"{whose} demonstrations: {_DATASETS}",
+        )
+    cotrain.add_argument("--env", help=f"where to score the policy: {_ENV}")
+    cotrain.add_argument("--look", help=_LOOK)
+    cotrain.add_argument("--out", required=True, metavar="RUN", help=_NEW_FOLDER)
+    cotrain.add_argument(
+        "--method",
+        help=f"{', '.join(cotraining.METHODS)} (default: egobridge; with no source, target-only)",
+    )
+    cotrain.add_argument("--preset", help=_PRESET)
+    cotrain.add_argument("--config", metavar="TOML", help="settings by name; flags override them")
+    _add_settings(cotrain, cotraining.CotrainSettings, {}, cotraining.CotrainSettings.model_fields)
 
     add = command(commands.resume).add_argument
     add("run", metavar="RUN")
@@ -106,6 +132,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--seeds", nargs="+", type=int, metavar="N", help="default: the table's")
     add("--workers", type=int, metavar="N", help="runs at once (default: the free cores)")
     add("--device", help="default: cpu")
+    add("--data", metavar="PATH", help="for pusht-human: pusht_cchi_v7_replay.zarr")
 
     expert = command(commands.train_expert)
     expert.add_argument("--env", required=True, help=_ENV)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from crossmimic.core.errors import UserError, unknown_name
 
 
-class _Checked(BaseModel):
+class Checked(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
     )
@@ -26,20 +26,49 @@ class _Checked(BaseModel):
             name = str(first["loc"][0])
             raise UserError(f"Setting {name} is {first['input']!r}. {first['msg']}.") from error
 
+    @classmethod
+    def among(cls, values: Mapping[str, Any]) -> Self:
+        """Pick these settings out of a learner's."""
+        return cls.parse({name: values[name] for name in cls.model_fields if name in values})
 
-class Settings(_Checked):
-    """Steps are the simulator's control steps. A decision lasts `action_repeat` of them."""
+
+Choices = Mapping[str, Mapping[str, Any]]
+
+
+def layered(
+    presets: Choices, preset: str, methods: Choices, method: str, overrides: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The preset, changed by the method, changed by `overrides`."""
+    if method not in methods:
+        raise unknown_name("method", method, methods)
+    if preset not in presets:
+        raise unknown_name("preset", preset, presets)
+    return {**presets[preset], **methods[method], **overrides}
+
+
+class RunSettings(Checked):
+    """What every kind of run has."""
 
     steps: int = Field(160_000, ge=1, le=10**9)
     """Control steps to train for."""
     seed: int = Field(0, ge=0, lt=2**31)
-    """Seeds the networks, the exploration and the training episodes."""
+    """Seeds everything that is random in training."""
     device: str = "cpu"
     """Where the networks train, such as cpu or cuda."""
     threads: int = Field(1, ge=1, le=1024)
     """PyTorch's CPU threads."""
     bfloat16: bool = True
     """Train in mixed precision where the hardware has instructions for it."""
+    eval_every: int = Field(10_000, ge=1)
+    """Steps between the points of the learning curve."""
+    eval_episodes: int = Field(2, ge=1)
+    """Episodes per point of the learning curve."""
+    save_seconds: float = Field(120, ge=0)
+    """Seconds between checkpoints."""
+
+
+class Settings(RunSettings):
+    """Steps are the simulator's control steps. A decision lasts `action_repeat` of them."""
 
     action_repeat: int = Field(2, ge=1, le=100)
     """Control steps per decision."""
@@ -79,19 +108,12 @@ class Settings(_Checked):
     layer_norm: bool = True
     """Normalise the first hidden layer of the actor and the critics."""
 
-    eval_every: int = Field(10_000, ge=1)
-    """Steps between the points of the learning curve."""
-    eval_episodes: int = Field(2, ge=1)
-    """Episodes per point of the learning curve."""
-    save_seconds: float = Field(120, ge=0)
-    """Seconds between checkpoints."""
-
     def noise_at(self, step: int) -> float:
         progress = min(step / self.noise_steps, 1)
         return self.noise_start + progress * (self.noise_end - self.noise_start)
 
 
-class VisionSettings(_Checked):
+class VisionSettings(Checked):
     """How a policy sees."""
 
     perception: Literal["events", "rgb"] = "events"
@@ -113,7 +135,21 @@ class VisionSettings(_Checked):
     latent_dim: int = Field(50, ge=1, le=4096)
     """Length of the encoder's output."""
 
-    @classmethod
-    def among(cls, values: Mapping[str, Any]) -> Self:
-        """Pick these settings out of a learner's."""
-        return cls.parse({name: values[name] for name in cls.model_fields if name in values})
+
+class ChunkSettings(Checked):
+    """The network that co-training learns, and how it acts."""
+
+    policy: Literal["keypoints", "unet"] = "keypoints"
+    """The small network of keypoints and flow matching, or the paper's ResNet-18 and UNet."""
+    size: int = Field(96, ge=32, le=512, multiple_of=8)
+    """Side of the square frames, in pixels."""
+    width: int = Field(128, ge=8, le=2048, multiple_of=8)
+    """Width of the action head; for the UNet, of its outer level."""
+    horizon: int = Field(16, ge=4, le=256, multiple_of=4)
+    """Actions in a chunk."""
+    executed: int = Field(4, ge=1, le=256)
+    """How many of them are carried out before the next chunk is drawn."""
+    temperature: float = Field(1.1, ge=0, le=10)
+    """Scales the noise that a chunk is drawn from. With too little, a policy repeats a failure."""
+    relative_actions: bool = True
+    """Measure an action from the state's component of the same name, where there is one."""

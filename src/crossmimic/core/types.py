@@ -30,10 +30,24 @@ class Episode:
     observations: Mapping[str, NDArray[Any]]
     """Arrays of length T by name. A video has `camera`, (T, height, width, 3)."""
     actions: Vector | None = None
+    """(T, components). Action t follows observation t."""
     rewards: Vector | None = None
+    action_names: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.timestamps)
+
+
+@dataclass(frozen=True)
+class Body:
+    """Who acted. Datasets of one body share their normalisation."""
+
+    name: str = ""
+    action_names: tuple[str, ...] = ()
+    state_names: tuple[str, ...] = ()
+    """The components of the proprioception."""
+    view_width: float | None = None
+    """Where the camera looks straight down on the plane of x and y: its width in their units."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +68,11 @@ class Policy(Protocol):
 
     action_dim: int
     state_dim: int
-    """The length of the state that it reads; 0 if it sees frames instead."""
+    """The length of the state that it reads, which may be 0."""
+
+    @property
+    def observes(self) -> str:
+        """`pixels` for a frame, `state` for a vector, `pixels+state` for a dictionary of both."""
 
     def reset(self) -> None:
         """Forget the episode so far."""
@@ -66,16 +84,10 @@ class Policy(Protocol):
 
 
 class Learner(Protocol):
-    """What the online loop drives. Its actions lie in [-1, 1]."""
+    """What a training loop drives."""
 
     @property
     def policy(self) -> Policy: ...
-
-    def observe(self, step: Step, action: Vector | None) -> None:
-        """Take in `step`, which `action` led to. No action means that an episode begins."""
-
-    def decide(self) -> Vector:
-        """The best action after the last observed step, without exploration."""
 
     def update(self, step: int) -> Metrics: ...
 
@@ -85,3 +97,13 @@ class Learner(Protocol):
     def snapshot(self) -> Tree: ...
 
     def restore(self, snapshot: Tree) -> None: ...
+
+
+class OnlineLearner(Learner, Protocol):
+    """One that acts in a simulator as it learns. Its actions lie in [-1, 1]."""
+
+    def observe(self, step: Step, action: Vector | None) -> None:
+        """Take in `step`, which `action` led to. No action means that an episode begins."""
+
+    def decide(self) -> Vector:
+        """The best action after the last observed step, without exploration."""

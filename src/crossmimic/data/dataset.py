@@ -1,66 +1,59 @@
-"""From a path to episodes."""
+"""A dataset: episodes that are read one at a time, and what is known without reading them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import overload
+from typing import Self, overload
 
 import numpy as np
 
 from crossmimic.core.errors import UserError
-from crossmimic.core.files import StrPath
-from crossmimic.core.types import Episode
-from crossmimic.data import video
+from crossmimic.core.types import Body, Episode, Vector
 
-VIDEO_SUFFIXES = (".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm")
 MAX_EPISODE_BYTES = 4 * 2**30
 
 
-def open_dataset(path: StrPath) -> Sequence[Episode]:
-    """Open a video, or a folder of videos, as one episode a file. Indexing decodes the episode."""
-    return _Videos(find_videos(path))
-
-
-def find_videos(path: StrPath) -> list[Path]:
-    """The file itself, or the videos in a folder and its subfolders, by name."""
-    path = Path(path)
-    if path.is_file():
-        return [path]
-    if not path.is_dir():
-        raise UserError(f"{path} does not exist. Give a video file or a folder of them.")
-    files = sorted(
-        file
-        for file in path.rglob("*")
-        if file.suffix.lower() in VIDEO_SUFFIXES
-        and file.is_file()
-        # macOS puts a "._name.mp4" that is no video beside each file that it copies.
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
-        # A run's rollout is no demonstration.
-        and not (file.parent != path and file.with_name("policy.safetensors").exists())
-    )
-    if not files:
-        raise UserError(f"{path} holds no videos. Add files that end in {' '.join(VIDEO_SUFFIXES)}")
-    return files
-
-
-class _Videos(Sequence[Episode]):
-    def __init__(self, files: list[Path]) -> None:
-        self._files = files
+@dataclass(frozen=True)
+class Dataset(Sequence[Episode]):
+    path: Path
+    format: str
+    readers: Sequence[Callable[[], Episode]] = field(repr=False)
+    """One per episode."""
+    lengths: Sequence[int] = field(default=(), repr=False)
+    """Empty where only decoding can tell."""
+    fps: float | None = None
+    cameras: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    """Observation -> height and width."""
+    state: str | None = None
+    """The observation that is proprioception."""
+    body: Body = field(default_factory=Body)
 
     def __len__(self) -> int:
-        return len(self._files)
+        return len(self.readers)
 
     @overload
     def __getitem__(self, index: int) -> Episode: ...
     @overload
-    def __getitem__(self, index: slice) -> Sequence[Episode]: ...
-    def __getitem__(self, index: int | slice) -> Episode | Sequence[Episode]:
+    def __getitem__(self, index: slice) -> Self: ...
+    def __getitem__(self, index: int | slice) -> Episode | Self:
         if isinstance(index, slice):
-            return _Videos(self._files[index])
-        file = self._files[index]
-        times, frames = [], []
-        for decoded in video.decode(file):
-            times.append(decoded.time)
-            frames.append(decoded.displayed())
-            if len(frames) * frames[0].nbytes > MAX_EPISODE_BYTES:
-                raise UserError(f"{file} decodes to more than 4 GiB. Split it, or scale it down.")
-        return Episode(np.array(times), {"camera": np.stack(frames)})
+            return replace(self, readers=self.readers[index], lengths=self.lengths[index])
+        return self.readers[index]()
+
+    def vectors(self, index: int, episode: Episode) -> tuple[Vector, Vector]:
+        """The state and the actions of episode `index`, provided that they are finite."""
+        nothing = np.zeros((len(episode), 0), np.float32)
+        state = episode.observations[self.state] if self.state else nothing
+        actions = nothing if episode.actions is None else episode.actions
+        for name, values in (("state", state), ("actions", actions)):
+            if not (finite := np.isfinite(values).all(1)).all():
+                raise UserError(
+                    f"{self.path}, episode {index}, has NaN or infinity in its {name}, first at "
+                    f"step {finite.argmin()}. Mend or remove that episode."
+                )
+        return state, actions
+
+
+def unnamed(count: int) -> tuple[str, ...]:
+    """Names for columns that have none. They meet only those of a vector of the same length."""
+    return tuple(f"{column + 1} of {count}" for column in range(count))

@@ -8,7 +8,9 @@ import numpy as np
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.data import video
-from crossmimic.data.dataset import find_videos
+from crossmimic.data.dataset import Dataset
+from crossmimic.data.formats import open_dataset
+from crossmimic.data.video_files import find_videos
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,32 @@ class _Scan:
 
 
 def inspect(path: StrPath) -> Inspection:
-    """Decode everything at `path`. A bad file is a warning, unless no frame can be read at all."""
+    """Read everything at `path`. A bad file is a warning, unless no video can be read at all."""
+    dataset = open_dataset(path)
+    return _inspect_videos(path) if dataset.format == "video" else _inspect_dataset(dataset)
+
+
+def _inspect_dataset(dataset: Dataset) -> Inspection:
+    assert dataset.fps is not None
+    warnings = [] if dataset else [f"{dataset.path} has no episodes."]
+    for index in range(len(dataset)):
+        try:
+            dataset.vectors(index, dataset[index])
+        except UserError as error:
+            warnings.append(str(error))
+    return Inspection(
+        format=dataset.format,
+        episodes=len(dataset),
+        frames=sum(dataset.lengths),
+        seconds=round(sum(dataset.lengths) / dataset.fps, 3),
+        fps=dataset.fps,
+        cameras=dict(dataset.cameras),
+        action_dim=len(dataset.body.action_names) or None,
+        warnings=warnings,
+    )
+
+
+def _inspect_videos(path: StrPath) -> Inspection:
     scans = [_scan(file) for file in find_videos(path)]
     warnings = [warning for scan in scans for warning in scan.warnings]
     readable = [scan for scan in scans if scan.times]

@@ -105,15 +105,38 @@ def resample(path: Path, rate: float, size: int) -> Iterator[Frames]:
             tick += 1
 
 
-def write_video(path: Path, frames: Iterable[Frames], fps: float) -> None:
-    """Write H.264 in an MP4 file that any player opens. Sides must be even."""
+def read_frames(path: Path, start: float, count: int) -> Frames:
+    """`count` frames in a row from `start` seconds, as stored. A file may hold many episodes."""
+    try:
+        with av.open(str(path.absolute()), metadata_errors="replace") as container:
+            stream = container.streams.video[0]
+            earliest = start - 0.5 / float(stream.guessed_rate or 25)
+            container.seek(int(start * av.time_base))
+            wanted = (frame for frame in container.decode(stream) if frame.time > earliest)
+            to_rgb = av.video.reformatter.VideoReformatter().reformat
+            frames = [
+                to_rgb(frame, format="rgb24").to_ndarray()
+                for frame in itertools.islice(wanted, count)
+            ]
+    except (av.FFmpegError, IndexError) as error:
+        raise UserError(f"{path} is missing or not a readable video. Copy it again.") from error
+    if len(frames) < count:
+        raise UserError(f"{path} lacks {count - len(frames)} frames. Copy it again.")
+    return np.stack(frames, dtype=np.uint8)
+
+
+def write_video(path: Path, frames: Iterable[Frames], fps: float, *, fine: bool = False) -> None:
+    """Write H.264 in an MP4 file that any player opens. Sides must be even.
+
+    A `fine` one is for training on: it keeps colour at full resolution and is quick to seek in.
+    """
+    options = {"crf": "8", "g": "20", "preset": "veryfast"} if fine else {"crf": "18"}
     with (
         replacing(path) as draft,
         av.open(str(draft.absolute()), "w", format="mp4") as container,
     ):
-        stream = container.add_stream(
-            "libx264", Fraction(fps).limit_denominator(1001), options={"crf": "18"}
-        )
+        stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
+        stream.pix_fmt = "yuv444p" if fine else "yuv420p"
         # The encoder's output depends on its number of threads.
         stream.codec_context.thread_count = 1
         for index, pixels in enumerate(frames):

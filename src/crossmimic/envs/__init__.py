@@ -3,8 +3,16 @@
 import gymnasium
 
 from crossmimic.envs.dm_control import TASKS
+from crossmimic.envs.pusht.scene import PUSHERS
 
 for _task in TASKS:
     gymnasium.register(
         f"crossmimic/{_task}-v0", "crossmimic.envs.dm_control:DmControlEnv", kwargs={"task": _task}
+    )
+for _task in PUSHERS:
+    gymnasium.register(
+        f"crossmimic/{_task}-v0",
+        "crossmimic.envs.pusht.env:PushTEnv",
+        max_episode_steps=300,
+        kwargs={"task": _task},
     )

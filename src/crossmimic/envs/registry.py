@@ -8,22 +8,26 @@ import numpy as np
 
 from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.envs.dm_control import TASKS
+from crossmimic.envs.pusht.scene import PUSHERS
 
 Env = gymnasium.Env[Any, Any]
 
+_BUILT_IN = (*TASKS, *PUSHERS)
 
-def make_env(name: str, look: str = "default", size: int = 64) -> Env:
+
+def make_env(name: str, look: str = "default", size: int | None = None) -> Env:
     """Make a built-in environment, or a Gymnasium one by `Id` or `module:Id`.
 
-    `size` is that of the built-in environments' frames; others render as they please.
+    `size` sets that of a built-in environment's frames; others render as they please.
     """
-    if name in TASKS:
+    if name in _BUILT_IN:
+        sized: dict[str, Any] = {} if size is None else {"size": size}
         return gymnasium.make(
             f"crossmimic/{name}-v0",
             look=look,
-            size=size,
             render_mode="rgb_array",
             disable_env_checker=True,
+            **sized,
         )
     env = _make_users(name, look)
     actions = env.action_space
@@ -52,7 +56,7 @@ def _make_users(name: str, look: str) -> Env:
         raise UserError(f"Cannot load {name}: {error}. Install it, or set PYTHONPATH.") from error
     except gymnasium.error.NameNotFound as error:
         others = [known for known in gymnasium.registry if not known.startswith("crossmimic/")]
-        raise unknown_name("environment", name, [*TASKS, *others]) from error
+        raise unknown_name("environment", name, [*_BUILT_IN, *others]) from error
     except (gymnasium.error.Error, TypeError, KeyError, ValueError) as error:
         cause = f"{type(error).__name__}: {error}"
         raise UserError(f"Cannot make {name} in the look {look!r} ({cause}).") from error

@@ -63,6 +63,13 @@ def read_state(env: Env, observation: Any) -> Vector:
     return _state_of(env.observation_space, observation)
 
 
+def read_proprioception(env: Env, observation: Any) -> Vector:
+    """The observation's `agent_pos`. Where it has none, all of the state."""
+    if isinstance(env.observation_space, spaces.Dict) and "agent_pos" in observation:
+        return np.asarray(observation["agent_pos"], np.float32).ravel()
+    return read_state(env, observation)
+
+
 def _state_of(space: spaces.Space[Any], observation: Any) -> Vector:
     if isinstance(space, spaces.Dict):
         return np.concatenate([_state_of(space[key], observation[key]) for key in space])

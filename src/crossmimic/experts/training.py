@@ -12,7 +12,7 @@ from crossmimic.envs.simulator import Simulator
 from crossmimic.experts.learner import ExpertLearner
 from crossmimic.nn.training import prepare_torch
 from crossmimic.run.folder import Run, RunConfig
-from crossmimic.run.loop import Trainer
+from crossmimic.run.online import OnlineLoop
 
 
 def train_expert(env: str, out: StrPath, **overrides: Any) -> Path:
@@ -34,6 +34,7 @@ def train_expert(env: str, out: StrPath, **overrides: Any) -> Path:
 def continue_expert(run: Run) -> None:
     settings = Settings.parse(run.config.settings)
     prepare_torch(settings)
+    assert run.config.env is not None
     with closing(make_env(run.config.env)) as env, closing(make_env(run.config.env)) as test_env:
         simulator = Simulator(env, settings.action_repeat, None)
-        Trainer(run, settings, ExpertLearner(simulator, settings), simulator, test_env).train()
+        OnlineLoop(run, settings, ExpertLearner(simulator, settings), simulator, test_env).train()

@@ -1,6 +1,5 @@
 """Adversarial imitation from observations, in a latent space."""
 
-import pkgutil
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from crossmimic.core.errors import UserError
 from crossmimic.core.settings import VisionSettings
 from crossmimic.core.types import Metrics, Step, Tree, Vector
 from crossmimic.data import planes
@@ -22,6 +20,7 @@ from crossmimic.imitation.settings import ImitationSettings
 from crossmimic.imitation.teacher import Teacher
 from crossmimic.nn.critics import Critics, n_step_returns
 from crossmimic.nn.layers import Standardizer
+from crossmimic.nn.parts import find_part
 from crossmimic.nn.pixel_policy import PixelPolicy, PixelSpec
 from crossmimic.nn.training import Descent, precision
 from crossmimic.run.off_policy import OffPolicyLearner, actor_fields
@@ -73,7 +72,9 @@ class ImitationLearner(OffPolicyLearner):
         critic_dim = state_dim if self._state_critics else latent_dim
         self.critics = Critics(critic_dim, action_dim, settings)
         reward_dim = 2 * (state_dim if self._state_reward else latent_dim)
-        self.reward_model: Any = find_reward_model(settings)(reward_dim, settings)
+        self.reward_model: Any = find_part("reward model", settings.reward_model)(
+            reward_dim, settings
+        )
         self.to(settings.device)
 
         heads: list[nn.Module] = [head for head in (self.predictor, self.inverse) if head]
@@ -205,16 +206,3 @@ class ImitationLearner(OffPolicyLearner):
 
     def _critic_inputs(self, batch: _Batch) -> Tensor:
         return batch.states if self._state_critics else batch.latents
-
-
-def find_reward_model(settings: ImitationSettings) -> type[nn.Module]:
-    name = settings.reward_model
-    try:
-        found = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise UserError(
-            f"Cannot load the reward model {name} ({error}). Check PYTHONPATH."
-        ) from error
-    if not (isinstance(found, type) and issubclass(found, nn.Module)):
-        raise UserError(f"The reward model {name} is not a subclass of torch.nn.Module.")
-    return found

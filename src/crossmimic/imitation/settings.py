@@ -5,8 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from crossmimic.core.errors import unknown_name
-from crossmimic.core.settings import Settings, VisionSettings
+from crossmimic.core.settings import Settings, VisionSettings, layered
 
 
 class ImitationSettings(VisionSettings, Settings):
@@ -128,9 +127,4 @@ METHODS: Mapping[str, Mapping[str, Any]] = {
 
 
 def resolve(method: str, preset: str, overrides: Mapping[str, Any]) -> ImitationSettings:
-    """The preset, changed by the method, changed by `overrides`."""
-    if method not in METHODS:
-        raise unknown_name("method", method, METHODS)
-    if preset not in PRESETS:
-        raise unknown_name("preset", preset, PRESETS)
-    return ImitationSettings.parse({**PRESETS[preset], **METHODS[method], **overrides})
+    return ImitationSettings.parse(layered(PRESETS, preset, METHODS, method, overrides))

@@ -10,16 +10,17 @@ import torch
 
 from crossmimic.core.files import StrPath
 from crossmimic.data import video
-from crossmimic.data.dataset import find_videos
+from crossmimic.data.video_files import find_videos
 from crossmimic.envs.registry import make_env
 from crossmimic.envs.simulator import Simulator
 from crossmimic.imitation.demonstrations import read_demonstrations
-from crossmimic.imitation.learner import ImitationLearner, find_reward_model
+from crossmimic.imitation.learner import ImitationLearner
 from crossmimic.imitation.settings import ImitationSettings, resolve
+from crossmimic.nn.parts import find_part
 from crossmimic.nn.training import prepare_torch
 from crossmimic.report.page import CLIP_FRAMES, write_report
 from crossmimic.run.folder import Run, RunConfig, require_unused
-from crossmimic.run.loop import Trainer
+from crossmimic.run.online import OnlineLoop
 
 
 def imitate(
@@ -49,7 +50,7 @@ def imitate(
     settings = resolve(method, preset, overrides)
     require_unused(out)
     files = find_videos(videos)
-    find_reward_model(settings)
+    find_part("reward model", settings.reward_model)
     prepare_torch(settings)
     with closing(make_env(env, look, settings.size)) as trial:
         simulator = Simulator(trial, settings.action_repeat, settings.size)
@@ -83,9 +84,10 @@ def imitate(
 def continue_imitation(run: Run) -> None:
     settings = ImitationSettings.parse(run.config.settings)
     prepare_torch(settings)
+    assert run.config.env is not None
     scene = run.config.env, run.config.look, settings.size
     with closing(make_env(*scene)) as env, closing(make_env(*scene)) as test_env:
         simulator = Simulator(env, settings.action_repeat, settings.size)
         learner = ImitationLearner(simulator, settings, run.tensors("videos")["replay"])
-        Trainer(run, settings, learner, simulator, test_env).train()
+        OnlineLoop(run, settings, learner, simulator, test_env).train()
     write_report(run)

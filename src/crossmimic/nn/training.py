@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from crossmimic.core.errors import UserError
-from crossmimic.core.settings import Settings
+from crossmimic.core.settings import RunSettings
 from crossmimic.core.types import Tree
 
 
@@ -26,14 +26,22 @@ class Descent:
             self._adam.step()
 
     def snapshot(self) -> Tree:
-        return {str(index): state for index, state in self._adam.state_dict()["state"].items()}
+        return snapshot_optimizer(self._adam)
 
     def restore(self, snapshot: Tree) -> None:
-        state = {int(index): moments for index, moments in snapshot.items()}
-        self._adam.load_state_dict({**self._adam.state_dict(), "state": state})
+        restore_optimizer(self._adam, snapshot)
 
 
-def prepare_torch(settings: Settings) -> None:
+def snapshot_optimizer(optimizer: torch.optim.Optimizer) -> Tree:
+    return {str(index): state for index, state in optimizer.state_dict()["state"].items()}
+
+
+def restore_optimizer(optimizer: torch.optim.Optimizer, snapshot: Tree) -> None:
+    state = {int(index): moments for index, moments in snapshot.items()}
+    optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
+
+
+def prepare_torch(settings: RunSettings) -> None:
     """Check the device, and set PyTorch's threads and seed."""
     try:
         torch.zeros(1, device=settings.device).item()
@@ -53,7 +61,7 @@ def _keep_freed_memory() -> None:
         ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
 
 
-def precision(settings: Settings) -> torch.autocast:
+def precision(settings: RunSettings) -> torch.autocast:
     """bfloat16 where it is wanted and native. Emulating it is slower than float32."""
     kind = torch.device(settings.device).type
     if kind == "cuda":

@@ -1,17 +1,21 @@
-"""The video route from end to end, in minutes."""
+"""Each route from end to end, in minutes."""
 
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
 from crossmimic.core.files import StrPath
+from crossmimic.core.settings import RunSettings
+from crossmimic.cotraining.training import cotrain
 from crossmimic.envs.registry import make_env
 from crossmimic.experts.recording import record, shipped_expert
-from crossmimic.imitation.settings import resolve
 from crossmimic.imitation.training import imitate
-from crossmimic.recipes.cores import free_cores
+from crossmimic.recipes.cores import free_cores, one_thread_pool
+from crossmimic.recipes.tables import PUSHT, Recording
 from crossmimic.run import console, rollout
+from crossmimic.run.evaluation import evaluate
 from crossmimic.run.folder import require_unused
 
 _ENV, _LOOK = "walker-walk", "full"
@@ -19,11 +23,13 @@ _ENV, _LOOK = "walker-walk", "full"
 _EPISODES, _CLIP_STEPS = 100, 250
 _SETTINGS: Mapping[str, Any] = {"steps": 120_000, "eval_episodes": 1}
 _MAX_THREADS = 2
+_PUSHT_SETTINGS: Mapping[str, Any] = {"steps": 9000, "eval_every": 1500}
+_PUSHT_EPISODES = 30
 
 
 def video_demo(out: StrPath | None, seed: int = 0) -> Path:
     """Film the walker in one look, learn from the files in another, and return the run."""
-    resolve("eb-laifo", "fast", {"seed": seed})
+    RunSettings.parse({"seed": seed})
     folder = require_unused(out or _free_folder())
     console.say(f"1/2  Filming {_EPISODES} clips of the expert in the {_LOOK!r} look.")
     record(_ENV, folder / "videos", _EPISODES, look=_LOOK, max_steps=_CLIP_STEPS)
@@ -34,6 +40,52 @@ def video_demo(out: StrPath | None, seed: int = 0) -> Path:
     # Threads that share a core wait on each other, which is slower than one thread.
     threads = min(free_cores(), _MAX_THREADS)
     return imitate(folder / "videos", _ENV, folder / "run", seed=seed, threads=threads, **_SETTINGS)
+
+
+def cotrain_demo(out: StrPath | None, seed: int = 0) -> dict[Path, dict[str, rollout.Evaluation]]:
+    """Learn PushT with and without the circle's episodes. Returns each run's outcome by setting."""
+    RunSettings.parse({"seed": seed})
+    folder = require_unused(out or _free_folder())
+    assert PUSHT.target is not None
+    recordings = {
+        folder / "data" / f"{each.env}_{each.look}": each for each in (PUSHT.target, *PUSHT.sources)
+    }
+    with one_thread_pool(min(free_cores(), _MAX_THREADS)) as pool:
+        console.say("1/2  Recording the triangle on white, and the circle on white and on purple.")
+        jobs = [pool.submit(_record, path, each) for path, each in recordings.items()]
+        for job in jobs:
+            job.result()
+        console.say("2/2  Learning for the triangle: from its own episodes, and from all.")
+        runs = {
+            folder / method: pool.submit(_learn_pusht, folder / method, list(recordings), seed)
+            for method in ("egobridge", "target-only")
+        }
+        return {path: job.result() for path, job in reversed(runs.items())}
+
+
+def _record(path: Path, recording: Recording) -> None:
+    console.share(path.name)
+    env, look, episodes, seed = astuple(recording)
+    console.say(f"{len(record(env, path, episodes, look=look, seed=seed))} episodes")
+
+
+def _learn_pusht(run: Path, datasets: list[Path], seed: int) -> dict[str, rollout.Evaluation]:
+    target, *source = datasets
+    console.share(run.name)
+    cotrain(
+        target,
+        run,
+        source=source,
+        env=PUSHT.env,
+        look="purple",
+        method=run.name,
+        seed=seed,
+        **_PUSHT_SETTINGS,
+    )
+    return {
+        setting: evaluate(run, look=look, episodes=_PUSHT_EPISODES)
+        for setting, (_, look) in PUSHT.settings.items()
+    }
 
 
 def _free_folder() -> Path:

@@ -1,13 +1,14 @@
-"""results/<table>.csv: one row per run and setting."""
+"""results/<table>.csv: one row per run and setting. results/<table>/ has each row's episodes."""
 
 import csv
 import dataclasses
+import json
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from crossmimic.core.errors import UserError
-from crossmimic.core.files import replacing
+from crossmimic.core.files import replacing, write_text
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,11 @@ class Result:
     cores: int
     device: str
     commit: str
+    scores: list[float]
+    """One per episode. They are no column."""
 
 
-_COLUMNS = [field.name for field in dataclasses.fields(Result)]
+_COLUMNS = [field.name for field in dataclasses.fields(Result) if field.name != "scores"]
 _IDENTITY = ("setting", "method", "preset", "seed")
 
 
@@ -44,12 +47,15 @@ def read_results(file: Path) -> list[dict[str, str]]:
 
 def store_result(file: Path, result: Result) -> None:
     """Add the row, or replace that of the same run."""
-    new = {name: "" if value is None else str(value) for name, value in vars(result).items()}
+    values = {name: getattr(result, name) for name in _COLUMNS}
+    new = {name: "" if value is None else str(value) for name, value in values.items()}
     rows = {tuple(row[name] for name in _IDENTITY): row for row in [*read_results(file), new]}
     with replacing(file) as draft, draft.open("w", encoding="utf-8", newline="") as lines:
         writer = csv.DictWriter(lines, _COLUMNS, lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows[identity] for identity in sorted(rows))
+    name = "_".join(new[name] for name in _IDENTITY)
+    write_text(file.with_suffix("") / f"{name}.json", json.dumps(result.scores) + "\n")
 
 
 def current_commit() -> str:

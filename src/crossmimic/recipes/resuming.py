@@ -2,12 +2,17 @@
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
-from crossmimic.core.settings import Settings
+from crossmimic.core.settings import RunSettings
+from crossmimic.cotraining.training import continue_cotraining
 from crossmimic.experts.training import continue_expert
 from crossmimic.imitation.training import continue_imitation
 from crossmimic.run.folder import Run
 
-_CONTINUE = {"imitate": continue_imitation, "expert": continue_expert}
+_CONTINUE = {
+    "imitate": continue_imitation,
+    "cotrain": continue_cotraining,
+    "expert": continue_expert,
+}
 
 
 def resume(path: StrPath, steps: int | None = None) -> Run:
@@ -16,7 +21,7 @@ def resume(path: StrPath, steps: int | None = None) -> Run:
     with run.locked():
         done = _steps_done(run)
         if steps is not None:
-            if Settings.parse({"steps": steps}).steps < done:
+            if RunSettings.parse({"steps": steps}).steps < done:
                 raise UserError(f"{path} has trained for {done} steps. Give --steps above that.")
             run.config.settings["steps"] = steps
             run.save_config()

@@ -11,7 +11,7 @@ from matplotlib.ticker import EngFormatter
 Curve = Sequence[Mapping[str, Any]]
 
 
-def plot(curves: Mapping[str, Curve], metrics: Sequence[str]) -> bytes:
+def plot(curves: Mapping[str, Curve], metrics: Sequence[str], unit: str = "control steps") -> bytes:
     """A PNG with a panel per metric and a line per run."""
     columns = min(len(metrics), 3)
     rows = math.ceil(len(metrics) / columns)
@@ -31,7 +31,11 @@ def plot(curves: Mapping[str, Curve], metrics: Sequence[str]) -> bytes:
         if index == 1 and len(curves) > 1:
             for label in axes.legend(lines, list(curves), frameon=False, fontsize=8).get_texts():
                 label.set_parse_math(False)
-    figure.supxlabel("control steps", fontsize=9)
+    figure.supxlabel(unit, fontsize=9)
+    return png(figure)
+
+
+def png(figure: Figure) -> bytes:
     picture = io.BytesIO()
     figure.savefig(picture, format="png")
     return picture.getvalue()

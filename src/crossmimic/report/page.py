@@ -6,24 +6,31 @@ import itertools
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import jinja2
+import numpy as np
 from PIL import Image
 
 from crossmimic.core.files import write_text
 from crossmimic.core.settings import VisionSettings
-from crossmimic.core.types import Frames
+from crossmimic.core.types import Frames, Policy
 from crossmimic.data import video
-from crossmimic.envs.registry import make_env
+from crossmimic.data.windows import Batch
+from crossmimic.nn.chunk_policy import ChunkPolicy
 from crossmimic.report import curves
+from crossmimic.report.domains import compare_domains
 from crossmimic.report.pictures import beside_events, enlarged
-from crossmimic.run import rollout
+from crossmimic.run.console import figure
+from crossmimic.run.evaluation import open_env
 from crossmimic.run.folder import Run
 from crossmimic.run.policies import load_policy
+from crossmimic.run.rollout import Rollout, play
 
 CLIP_FRAMES = 120
 """Decisions in the clips that compare the expert with the learner."""
 
+_MAX_ROLLOUTS = 4
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("crossmimic", "report"),
     autoescape=True,
@@ -33,14 +40,29 @@ _TEMPLATES = jinja2.Environment(
 
 def write_report(run: Run, others: Sequence[Run] = ()) -> Path:
     """Film the run's policy and write its page. The curves include those of `others`."""
-    config = run.config
-    vision = VisionSettings.among(config.settings)
-    with closing(make_env(config.env, config.look, vision.size)) as env:
-        played = rollout.play(load_policy(run.path), env, seed=0, film_size=vision.size)
-        fps = env.metadata["render_fps"]
-    video.write_video(run.path / "rollout.mp4", map(enlarged, played.frames), fps)
+    config, policy, curve = run.config, load_policy(run.path), run.metrics()
+    shown = _across_bodies(run, policy) if isinstance(policy, ChunkPolicy) else _alone(run, policy)
+    unit = "updates" if config.kind == "cotrain" else "control steps"
+    compared = {str(each.path): each.metrics() for each in (run, *others)}
+    logged = dict.fromkeys(name for row in curve for name in row)
+    details = [name for name in logged if name not in ("step", "wall_s", "return", "warnings")]
+    page = _TEMPLATES.get_template("report.html.jinja").render(
+        {"clips": {}, "comparisons": [], "scores": [], **shown},
+        name=run.path.resolve().name,
+        config=config,
+        last=curve[-1] if curve else None,
+        warnings=list(dict.fromkeys(warning for row in curve for warning in row["warnings"])),
+        returns=curves.plot(compared, ["return"], unit) if config.env else None,
+        details=curves.plot(compared, details, unit) if details else None,
+    )
+    write_text(run.report_path, page)
+    return run.report_path
 
-    repeat = config.settings["action_repeat"]
+
+def _alone(run: Run, policy: Policy) -> dict[str, Any]:
+    vision = VisionSettings.among(run.config.settings)
+    (played,), fps = _film(run, policy, vision.size, episodes=1)
+    repeat = run.config.settings["action_repeat"]
     clips = {}
     if run.has_tensors("videos"):
         sources = {
@@ -50,33 +72,47 @@ def write_report(run: Run, others: Sequence[Run] = ()) -> Path:
         for title, source in sources.items():
             if len(source) > 1:
                 clips[title] = _animation(beside_events(source, vision), fps / repeat)
+    return {"clips": clips, **_video(run, [played])}
 
-    curve = run.metrics()
-    compared = {str(each.path): each.metrics() for each in (run, *others)}
-    logged = dict.fromkeys(name for row in curve for name in row)
-    details = [name for name in logged if name not in ("step", "wall_s", "return", "warnings")]
-    page = _TEMPLATES.get_template("report.html.jinja").render(
-        name=run.path.resolve().name,
-        config=config,
-        last=curve[-1] if curve else None,
-        warnings=list(dict.fromkeys(warning for row in curve for warning in row["warnings"])),
-        score=played.score,
-        rollout=_data_url("video/mp4", (run.path / "rollout.mp4").read_bytes()),
-        clips=clips,
-        returns=_data_url("image/png", curves.plot(compared, ["return"])),
-        details=_data_url("image/png", curves.plot(compared, details)) if details else None,
+
+def _across_bodies(run: Run, policy: ChunkPolicy) -> dict[str, Any]:
+    stored = run.tensors("samples")
+    samples = [Batch(**stored[str(index)]) for index in range(len(stored))]
+    shown = {"comparisons": compare_domains(policy, samples)}
+    if run.config.env is None:
+        return shown
+    episodes = min(run.config.settings["eval_episodes"], _MAX_ROLLOUTS)
+    return shown | _video(run, _film(run, policy, policy.spec.network.size, episodes)[0])
+
+
+def _film(run: Run, policy: Policy, size: int, episodes: int) -> tuple[list[Rollout], float]:
+    """Write the first evaluation episodes side by side. Returns them, and their frame rate."""
+    with closing(open_env(run)) as env:
+        played = [play(policy, env, seed, film_size=size) for seed in range(episodes)]
+        fps = env.metadata["render_fps"]
+    rows = (
+        np.concatenate([each.frames[min(step, len(each.frames) - 1)] for each in played], 1)
+        for step in range(max(len(each.frames) for each in played))
     )
-    write_text(run.report_path, page)
-    return run.report_path
+    video.write_video(run.path / "rollout.mp4", map(enlarged, rows), fps)
+    return played, fps
 
 
-def _animation(pictures: Iterable[Frames], fps: float) -> str:
+def _video(run: Run, played: list[Rollout]) -> dict[str, Any]:
+    scores = [figure(each.score) for each in played]
+    return {"rollout": (run.path / "rollout.mp4").read_bytes(), "scores": scores}
+
+
+def _animation(pictures: Iterable[Frames], fps: float) -> bytes:
     """Lossless, so that every event shows as it is."""
     first, *rest = map(Image.fromarray, itertools.islice(pictures, CLIP_FRAMES))
     file = io.BytesIO()
     first.save(file, "webp", save_all=True, append_images=rest, duration=1000 / fps, lossless=True)
-    return _data_url("image/webp", file.getvalue())
+    return file.getvalue()
 
 
-def _data_url(kind: str, content: bytes) -> str:
+def _data_url(content: bytes, kind: str) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+_TEMPLATES.filters["data_url"] = _data_url

@@ -12,7 +12,7 @@ from crossmimic.core.files import StrPath
 from crossmimic.core.settings import VisionSettings
 from crossmimic.core.types import Frames
 from crossmimic.data import video
-from crossmimic.data.dataset import find_videos
+from crossmimic.data.video_files import find_videos
 from crossmimic.nn.perception import Events
 
 # Indexed by the event: none, brighter, and at -1 darker. Blue and orange suit colour-blind eyes.

@@ -6,7 +6,7 @@ from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.types import Policy
 from crossmimic.envs.registry import Env, make_env
-from crossmimic.envs.simulator import Simulator
+from crossmimic.envs.simulator import Simulator, read_proprioception
 from crossmimic.run import rollout
 from crossmimic.run.folder import Run
 from crossmimic.run.policies import load_policy
@@ -26,18 +26,30 @@ def evaluate(
     """
     if episodes < 1 or not 0 <= seed < 2**63:
         raise UserError("--episodes must be at least 1, and --seed from 0 to 2**63.")
-    config, policy = Run.open(run).config, load_policy(run)
-    size = config.settings.get("size", 64)
-    with closing(make_env(env or config.env, look or config.look, size)) as scene:
-        require_fit(policy, scene)
+    policy = load_policy(run)
+    with closing(open_env(Run.open(run), env, look)) as scene:
+        require_fit(policy, scene, f"The policy of {run}")
         return rollout.score(policy, scene, episodes, seed)
 
 
-def require_fit(policy: Policy, env: Env) -> None:
+def open_env(run: Run, name: str | None = None, look: str | None = None) -> Env:
+    """The run's own environment and look, unless others are named."""
+    config = run.config
+    if not (name := name or config.env):
+        raise UserError(f"{run.path} was trained without an environment. Name one with --env.")
+    # A co-trained policy scales its frames down itself, as it did those of its datasets.
+    size = None if config.kind == "cotrain" else config.settings.get("size")
+    return make_env(name, look or config.look, size)
+
+
+def require_fit(policy: Policy, env: Env, subject: str) -> None:
     simulator = Simulator(env, 1, None)
-    offered = (simulator.action_dim, simulator.state_dim if policy.state_dim else 0)
+    state_dim = simulator.state_dim
+    if policy.observes == "pixels+state":
+        state_dim = read_proprioception(env, env.observation_space.sample()).size
+    offered = (simulator.action_dim, state_dim if policy.state_dim else 0)
     if (policy.action_dim, policy.state_dim) != offered:
         raise UserError(
-            f"The policy has {policy.action_dim} actions and reads {policy.state_dim} numbers of "
-            f"state; the environment has {offered[0]} and {offered[1]}. Use the --env it learned."
+            f"{subject} has {policy.action_dim} actions and reads {policy.state_dim} numbers of "
+            f"state; the environment has {offered[0]} and {offered[1]}. Use an --env that fits."
         )

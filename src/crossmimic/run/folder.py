@@ -21,12 +21,14 @@ FORMAT_VERSION = 1
 
 class RunConfig(BaseModel):
     format_version: int = FORMAT_VERSION
-    kind: Literal["imitate", "expert"]
-    env: str
+    kind: Literal["imitate", "cotrain", "expert"]
+    env: str | None
     look: str = "default"
     method: str
     preset: str
     videos: str | None = None
+    target: list[str] = []
+    source: list[str] = []
     settings: dict[str, Any]
 
 

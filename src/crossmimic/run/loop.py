@@ -1,4 +1,4 @@
-"""The online loop: act, update, evaluate, save."""
+"""The training loop: update, evaluate, save."""
 
 import copy
 import math
@@ -10,53 +10,47 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-import numpy as np
 import torch
 
 from crossmimic.core.errors import UserError
-from crossmimic.core.settings import Settings
-from crossmimic.core.types import Learner, Vector
+from crossmimic.core.settings import RunSettings
+from crossmimic.core.types import Learner, Tree
 from crossmimic.envs.registry import Env
-from crossmimic.envs.simulator import Simulator
 from crossmimic.run import console, rollout
 from crossmimic.run.folder import Run
 
 
-class Trainer:
-    """Trains `learner` from the run's checkpoint, or from the start if there is none."""
+class Loop:
+    """Trains `learner` from the run's checkpoint, or from the start if there is none.
+
+    A step is one update. Without a `test_env`, the curve has the learner's metrics alone.
+    """
 
     def __init__(
-        self, run: Run, settings: Settings, learner: Learner, simulator: Simulator, test_env: Env
+        self, run: Run, settings: RunSettings, learner: Learner, test_env: Env | None
     ) -> None:
         self._run = run
         self._settings = settings
         self._learner = learner
-        self._simulator = simulator
         self._test_env = test_env
-        self._steps = self._decisions = self._episode_steps = self._updates = 0
-        self._in_episode = False
+        self._steps = self._updates = 0
         self._sums: Counter[str] = Counter()
         self._started = time.monotonic()
         if run.has_tensors("checkpoint"):
-            self._restore()
+            self._restore(run.tensors("checkpoint"))
         # Points that were logged after the checkpoint belong to lost work.
         self._curve = [row for row in run.metrics() if row["step"] <= self._steps]
-        self._random = np.random.default_rng([settings.seed, self._steps])
 
     def train(self) -> None:
         """Run to the last step. Ctrl-C saves and then raises KeyboardInterrupt."""
         settings, saved = self._settings, time.monotonic()
-        if settings.steps <= settings.update_from:
-            console.warn(f"Nothing is learned before step {settings.update_from}. Raise --steps.")
         with (
             _deferred_interrupt() as interrupted,
             console.progress_bar("Training", settings.steps, self._steps) as show,
         ):
             while self._steps < settings.steps and not interrupted.is_set():
                 point = self._steps // settings.eval_every
-                self._act()
-                if self._steps >= settings.update_from:
-                    self._learn()
+                self._advance()
                 if self._steps // settings.eval_every > point or self._steps >= settings.steps:
                     self._evaluate()
                 if time.monotonic() - saved > settings.save_seconds:
@@ -68,73 +62,57 @@ class Trainer:
             console.say(f"Saved at step {self._steps}. Go on: crossmimic resume {self._run.path}")
             raise KeyboardInterrupt
 
-    def _act(self) -> None:
-        if not self._in_episode:
-            seed = int(self._random.integers(2**32, 2**63))
-            self._learner.observe(self._simulator.reset(seed), None)
-            self._episode_steps = 0
-        action = self._explore()
-        step = self._simulator.step(action)
-        self._learner.observe(step, action)
-        self._decisions += 1
-        self._steps += step.control_steps
-        self._episode_steps += step.control_steps
-        short = self._steps < self._settings.short_episodes_until
-        limit = self._settings.short_episode_steps if short else rollout.MAX_EPISODE_STEPS
-        self._in_episode = not (step.terminated or step.truncated or self._episode_steps >= limit)
+    def _advance(self) -> None:
+        self._update()
+        self._steps += 1
 
-    def _explore(self) -> Vector:
-        dim = self._simulator.action_dim
-        if self._steps < self._settings.random_steps:
-            return self._random.uniform(-1, 1, dim).astype(np.float32)
-        noise = self._random.normal(0, self._settings.noise_at(self._steps), dim)
-        return np.clip(self._learner.decide() + noise, -1, 1).astype(np.float32)
-
-    def _learn(self) -> None:
-        if self._decisions % self._settings.update_every:
-            return
+    def _update(self) -> None:
         metrics = self._learner.update(self._steps)
         if not all(map(math.isfinite, metrics.values())):
             raise UserError(
                 f"Training diverged at step {self._steps}; the last checkpoint is kept. Check that "
-                "the environment's numbers are finite, or lower --learning-rate."
+                "the inputs are finite, or lower --learning-rate."
             )
         self._sums.update(metrics)
         self._updates += 1
 
     def _evaluate(self) -> None:
-        # A copy, because the learner's own policy is in the middle of an episode.
-        policy = copy.deepcopy(self._learner.policy)
-        episodes = self._settings.eval_episodes
-        score = rollout.score(policy, self._test_env, episodes, rollout.CURVE_SEEDS).mean
+        scores = {}
+        if self._test_env is not None:
+            # A copy, because the learner's own policy may be in the middle of an episode.
+            policy, episodes = copy.deepcopy(self._learner.policy), self._settings.eval_episodes
+            played = rollout.score(policy, self._test_env, episodes, rollout.CURVE_SEEDS)
+            scores["return"] = played.mean
         means = {name: total / self._updates for name, total in self._sums.items()}
         self._sums, self._updates = Counter(), 0
         warnings = self._learner.diagnose(means) if means else []
         seconds = time.monotonic() - self._started
 
         left = timedelta(seconds=round(seconds * max(self._settings.steps / self._steps - 1, 0)))
-        console.say(f"step {self._steps:>7}   return {score:7.1f}   {left} left")
+        name, value = next(iter((scores | means).items()))
+        console.say(f"step {self._steps:>7}   {name} {console.figure(value):>7}   {left} left")
         for warning in warnings:
             if not any(warning in row["warnings"] for row in self._curve):
                 console.warn(warning)
         self._curve.append(
-            {"step": self._steps, "wall_s": seconds, "return": score, **means, "warnings": warnings}
+            {"step": self._steps, "wall_s": seconds, **scores, **means, "warnings": warnings}
         )
         self._run.save_metrics(self._curve)
 
-    def _save(self) -> None:
-        progress = {
+    def _progress(self) -> Tree:
+        return {
             "steps": torch.tensor(self._steps),
-            "decisions": torch.tensor(self._decisions),
             "seconds": torch.tensor(time.monotonic() - self._started),
             "torch_random": torch.get_rng_state(),
         }
-        self._run.save_tensors("checkpoint", {**progress, "learner": self._learner.snapshot()})
+
+    def _save(self) -> None:
+        checkpoint = {**self._progress(), "learner": self._learner.snapshot()}
+        self._run.save_tensors("checkpoint", checkpoint)
         self._learner.policy.save(self._run.policy_path)
 
-    def _restore(self) -> None:
-        checkpoint = self._run.tensors("checkpoint")
-        self._steps, self._decisions = int(checkpoint["steps"]), int(checkpoint["decisions"])
+    def _restore(self, checkpoint: Tree) -> None:
+        self._steps = int(checkpoint["steps"])
         self._started -= float(checkpoint["seconds"])
         torch.set_rng_state(checkpoint["torch_random"])
         self._learner.restore(checkpoint["learner"])

@@ -1,23 +1,34 @@
 """Load policies. This needs no simulator and no training data."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, cast
 
 import safetensors
 import torch
+from pydantic import BaseModel
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.types import Policy
+from crossmimic.nn.chunk_policy import ChunkPolicy, ChunkSpec
 from crossmimic.nn.pixel_policy import PixelPolicy, PixelSpec
 from crossmimic.nn.state_policy import StatePolicy, StateSpec
 from crossmimic.run.folder import Run, damaged
+
+_KINDS: Mapping[str, tuple[Any, type[BaseModel]]] = {
+    PixelPolicy.observes: (PixelPolicy, PixelSpec),
+    StatePolicy.observes: (StatePolicy, StateSpec),
+    ChunkPolicy.observes: (ChunkPolicy, ChunkSpec),
+}
 
 
 def load_policy(run: StrPath) -> Policy:
     """The run's latest policy, on the CPU.
 
     Call `reset()` when an episode begins, then `act(observation)` once per control step. An
-    imitation policy takes an RGB frame of any size; an expert takes the state as one vector.
+    imitation policy takes an RGB frame of any size; a co-trained one a dictionary of a frame and
+    proprioception; an expert the state as one vector.
     """
     file = Run.open(run).policy_path
     if not file.exists():
@@ -30,12 +41,9 @@ def read_policy(file: Path) -> Policy:
         # Building the networks draws weights, which must not disturb the caller's random numbers.
         with safetensors.safe_open(file, "pt") as stored, torch.random.fork_rng([]):
             metadata = stored.metadata()
-            policy = (
-                PixelPolicy(PixelSpec.model_validate_json(metadata["spec"]))
-                if metadata["observes"] == "pixels"
-                else StatePolicy(StateSpec.model_validate_json(metadata["spec"]))
-            )
+            policy_class, spec_class = _KINDS[metadata["observes"]]
+            policy = policy_class(spec_class.model_validate_json(metadata["spec"]))
             policy.load_state_dict({name: stored.get_tensor(name) for name in stored.keys()})  # noqa: SIM118
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError, RuntimeError) as error:
         raise damaged(file, error) from error
-    return policy
+    return cast(Policy, policy)

@@ -2,12 +2,13 @@
 
 import statistics
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
-from crossmimic.core.types import Frames, Policy
+from crossmimic.core.types import Frames, Policy, Vector
 from crossmimic.envs.registry import Env
-from crossmimic.envs.simulator import read_state, render
+from crossmimic.envs.simulator import read_proprioception, read_state, render
 from crossmimic.ops.pictures import fit
 
 MAX_EPISODE_STEPS = 10_000
@@ -22,12 +23,15 @@ class Rollout:
     score: float
     success: bool | None
     frames: list[Frames]
+    observations: list[Any]
+    actions: list[Vector]
+    rewards: list[float]
 
 
 @dataclass(frozen=True)
 class Evaluation:
     scores: list[float]
-    """Each episode's sum of the task's rewards."""
+    """Each episode's `score` in its last info or, without one, its sum of rewards."""
     success: float | None
     """The share of episodes that end with `is_success` in their info, where there is one."""
 
@@ -43,23 +47,32 @@ class Evaluation:
 def play(
     policy: Policy, env: Env, seed: int, *, film_size: int = 0, steps: int = MAX_EPISODE_STEPS
 ) -> Rollout:
-    """One episode. With a `film_size`, its frames are kept at that size."""
+    """One episode. With a `film_size`, its steps are kept, with frames of that size."""
     observation, info = env.reset(seed=seed)
     policy.reset()
-    score, frames = 0.0, []
+    frames, observations, actions, rewards = [], [], [], []
     with torch.random.fork_rng([]):
-        # A policy's events may be noisy.
+        # A policy may draw random numbers.
         torch.default_generator.manual_seed(seed)
         for _ in range(steps):
-            frame = render(env) if film_size or not policy.state_dim else None
+            frame = render(env) if film_size or policy.observes != "state" else None
+            action = policy.act(_seen_by(policy, env, observation, frame))
             if film_size and frame is not None:
                 frames.append(fit(frame, film_size))
-            seen = read_state(env, observation) if policy.state_dim else frame
-            observation, reward, terminated, truncated, info = env.step(policy.act(seen))
-            score += float(reward)
+                observations.append(observation)
+                actions.append(action)
+            observation, reward, terminated, truncated, info = env.step(action)
+            rewards.append(float(reward))
             if terminated or truncated:
                 break
-    return Rollout(score, info.get("is_success"), frames)
+    score = float(info.get("score", sum(rewards)))
+    return Rollout(score, info.get("is_success"), frames, observations, actions, rewards)
+
+
+def _seen_by(policy: Policy, env: Env, observation: Any, frame: Frames | None) -> Any:
+    if policy.observes == "pixels+state":
+        return {"pixels": frame, "agent_pos": read_proprioception(env, observation)}
+    return frame if policy.observes == "pixels" else read_state(env, observation)
 
 
 def score(policy: Policy, env: Env, episodes: int, first_seed: int) -> Evaluation:

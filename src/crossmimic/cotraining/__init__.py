@@ -1,0 +1,1 @@
+"""One policy from the demonstrations of several bodies."""

@@ -1,0 +1,102 @@
+"""Losses that draw two domains' features together."""
+
+import math
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from crossmimic import ops
+from crossmimic.ops.discrepancy import pairwise_mse, squared_distances
+
+Pairing = Literal["dtw", "mse", "none"]
+
+
+class AlignmentLoss(nn.Module):
+    """The loss of "EgoBridge", Algorithm 1: optimal transport, made cheap between like motions.
+
+    Each target (robot) sample is paired with the source (human) sample whose actions are nearest.
+    Moving mass costs half the squared distance of the features, times `discount` for a pair.
+    Gradients reach the features alone, and so train only what made them.
+
+    Args:
+        discount: lambda, from 0 to 1.
+        blur: the square root of the transport's epsilon.
+        pairing: `dtw`, `mse` (step by step), or `none` for plain optimal transport.
+        gamma: above 0, pair by soft-DTW with this smoothing.
+        normalize: measure distances in units of the features' spread, so that the loss cannot
+            fall by shrinking them.
+        debias: subtract half of each domain's cost to itself, as GeomLoss does.
+    """
+
+    def __init__(
+        self,
+        *,
+        discount: float = 0.1,
+        blur: float = 0.01,
+        pairing: Pairing = "dtw",
+        gamma: float = 0.0,
+        normalize: bool = False,
+        debias: bool = False,
+    ) -> None:
+        super().__init__()
+        if not (0 <= discount <= 1 and 0 < blur < math.inf):
+            raise ValueError("discount must be from 0 to 1, and blur above 0")
+        if pairing not in ("dtw", "mse", "none"):
+            raise ValueError(f"pairing must be dtw, mse or none, not {pairing!r}")
+        self.discount, self.blur, self.pairing, self.gamma = discount, blur, pairing, gamma
+        self.normalize, self.debias = normalize, debias
+
+    def forward(
+        self,
+        source_features: Tensor,
+        target_features: Tensor,
+        source_actions: Tensor,
+        target_actions: Tensor,
+        source_mask: Tensor | None = None,
+        target_mask: Tensor | None = None,
+    ) -> Tensor:
+        """Features are (N, ...) and (M, ...). Actions are (N, T, D) and (M, U, D), normalised, in
+        the components that both domains have. Masks, (N, T) and (M, U), are false on padding.
+        """
+        source, target = _flattened(source_features, target_features, self.normalize)
+        if (len(source), len(target)) != (len(source_actions), len(target_actions)):
+            raise ValueError("each domain must have as many action chunks as features")
+        cost = squared_distances(source, target) / 2
+        if self.pairing != "none":
+            chunks = source_actions.detach(), target_actions.detach(), source_mask, target_mask
+            dtw = self.pairing == "dtw"
+            distances = (
+                ops.pairwise_dtw(*chunks, gamma=self.gamma) if dtw else pairwise_mse(*chunks)
+            )
+            # All of the nearest, since choosing among equals would depend on the batch's order.
+            cost = torch.where(distances == distances.amin(0), self.discount * cost, cost)
+        loss = self._transport(cost)
+        if self.debias:
+            for own in (source, target):
+                loss = loss - self._transport(squared_distances(own, own) / 2) / 2
+        return loss
+
+    def _transport(self, cost: Tensor) -> Tensor:
+        # Like any other loss, this one passes a NaN on, for the training loop to deal with.
+        return ops.sinkhorn(cost, self.blur**2).cost if cost.isfinite().all() else cost.sum()
+
+
+class DiscrepancyLoss(nn.Module):
+    """The maximum mean discrepancy. It is called like `AlignmentLoss` and ignores the actions."""
+
+    def __init__(self, *, bandwidth: float, normalize: bool) -> None:
+        super().__init__()
+        self.bandwidth, self.normalize = bandwidth, normalize
+
+    def forward(self, source_features: Tensor, target_features: Tensor, *_: Tensor) -> Tensor:
+        source, target = _flattened(source_features, target_features, self.normalize)
+        return ops.mmd(source, target, self.bandwidth)
+
+
+def _flattened(source: Tensor, target: Tensor, normalize: bool) -> tuple[Tensor, Tensor]:
+    source, target = source.flatten(1), target.flatten(1)
+    if not normalize:
+        return source, target
+    scale = (torch.cat([source, target]).float().var(0, correction=0).sum() + 1e-12).rsqrt()
+    return source * scale, target * scale

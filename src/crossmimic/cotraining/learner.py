@@ -1,0 +1,142 @@
+"""Behaviour cloning on every domain at once, with a loss that aligns their features."""
+
+import copy
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from crossmimic.core.types import Metrics, Tree
+from crossmimic.cotraining.alignment import AlignmentLoss, DiscrepancyLoss
+from crossmimic.cotraining.settings import CotrainSettings
+from crossmimic.data.windows import Windows
+from crossmimic.nn.chunk_policy import ChunkPolicy
+from crossmimic.nn.parts import find_part
+from crossmimic.nn.soap import Soap
+from crossmimic.nn.training import precision, restore_optimizer, snapshot_optimizer
+
+# The share of the updates over which a late alignment fades in.
+_FADE = 0.1
+
+
+class CotrainLearner:
+    def __init__(
+        self, policy: ChunkPolicy, domains: Sequence[Windows], settings: CotrainSettings
+    ) -> None:
+        self._domains, self._settings = domains, settings
+        self.policy = policy.to(settings.device)
+        self._trained = copy.deepcopy(policy) if settings.average_power else policy
+        self._alignment = alignment_loss(settings)
+        self._weights = list(self._trained.parameters())
+
+        soap = settings.optimizer == "soap"
+        options = settings.learning_rate, settings.weight_decay
+        plain = [each for each in self._weights if each.ndim == 1 or not soap]
+        self._optimizers: dict[str, torch.optim.Optimizer] = {
+            "adamw": torch.optim.AdamW(plain, options[0], weight_decay=options[1], fused=True)
+        }
+        if soap:
+            self._optimizers["soap"] = Soap((w for w in self._weights if w.ndim > 1), *options)
+
+    def update(self, step: int) -> Metrics:
+        settings = self._settings
+        self._trained.train()
+        with precision(settings):
+            losses = self.losses(self._alignment_weight(step) > 0)
+        self._trained.eval()
+        total = losses["cloning"] + self._alignment_weight(step) * losses.get("alignment", 0)
+        metrics = {f"{name}_loss": loss.item() for name, loss in losses.items()}
+        if math.isfinite(total.item()):
+            self._descend(total, step)
+        return metrics
+
+    def losses(self, align: bool) -> dict[str, Tensor]:
+        """On a fresh batch, of equal size from each domain."""
+        policy, count = self._trained, self._settings.batch // len(self._domains)
+        batches = [domain.sample(count).to(self._settings.device) for domain in self._domains]
+        pairs = list(zip(policy.units, batches, strict=True))
+        states = [units.state(batch.state) for units, batch in pairs]
+        chunks = [units.actions(batch.actions, batch.state) for units, batch in pairs]
+        features = policy.encoder(torch.cat([each.frames for each in batches]), torch.cat(states))
+        errors = policy.head.errors(features, torch.cat(chunks)).split(count)
+        target, *sources = (
+            masked_mean(each, batch.mask[..., None] & units.has_action)
+            for each, (units, batch) in zip(errors, pairs, strict=True)
+        )
+        losses = {"cloning": torch.stack([target, *sources]).mean()}
+        if sources:
+            losses |= {"target": target, "source": torch.stack(sources).mean()}
+        if sources and align and self._alignment is not None:
+            encoded, gaps = features.split(count), []
+            for index, (units, batch) in enumerate(pairs[1:], 1):
+                shared = (chunks[each][..., units.has_action] for each in (index, 0))
+                masks = batch.mask, batches[0].mask
+                gaps.append(self._alignment(encoded[index], encoded[0], *shared, *masks))
+            losses["alignment"] = torch.stack(gaps).mean()
+        return losses
+
+    def diagnose(self, metrics: Metrics) -> list[str]:
+        weighted = self._settings.alpha * metrics.get("alignment_loss", 0)
+        if weighted > 2 * metrics["cloning_loss"]:
+            return ["Alignment outweighs cloning, and may erase the features. Lower --alpha."]
+        return []
+
+    def snapshot(self) -> Tree:
+        snapshot = {name: snapshot_optimizer(each) for name, each in self._optimizers.items()}
+        return snapshot | {name: each.state_dict() for name, each in self._networks().items()}
+
+    def restore(self, snapshot: Tree) -> None:
+        for name, network in self._networks().items():
+            network.load_state_dict(snapshot[name])
+        for name, optimizer in self._optimizers.items():
+            restore_optimizer(optimizer, snapshot.get(name, {}))
+
+    def _networks(self) -> dict[str, nn.Module]:
+        averaged = {} if self._trained is self.policy else {"trained": self._trained}
+        return {"policy": self.policy, **averaged}
+
+    def _alignment_weight(self, step: int) -> float:
+        settings = self._settings
+        faded = (step / settings.steps - settings.alignment_start) / _FADE
+        return settings.alpha * (min(max(faded, 0), 1) if settings.alignment_start else 1)
+
+    def _descend(self, loss: Tensor, step: int) -> None:
+        settings = self._settings
+        self._trained.zero_grad()
+        loss.backward()
+        if settings.gradient_clip:
+            nn.utils.clip_grad_norm_(self._weights, settings.gradient_clip, foreach=True)
+        warmth = min((step + 1) / settings.warmup_steps, 1)
+        rate = settings.learning_rate * warmth * math.cos(math.pi / 2 * step / settings.steps) ** 2
+        for optimizer in self._optimizers.values():
+            optimizer.param_groups[0]["lr"] = rate
+            optimizer.step()
+        if settings.average_power:
+            share = (step + 1) ** -settings.average_power
+            for average, weight in zip(self.policy.parameters(), self._weights, strict=True):
+                average.data.lerp_(weight.data, share)
+
+
+def alignment_loss(settings: CotrainSettings) -> nn.Module | None:
+    match settings.alignment:
+        case "none":
+            return None
+        case "mmd":
+            return DiscrepancyLoss(
+                bandwidth=settings.bandwidth, normalize=settings.normalize_features
+            )
+        case "ot":
+            return AlignmentLoss(
+                discount=settings.discount,
+                blur=settings.blur,
+                pairing=settings.pairing,
+                gamma=settings.soft_dtw,
+                normalize=settings.normalize_features,
+                debias=settings.debias,
+            )
+    return find_part("alignment", settings.alignment)()
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    return values.where(mask, 0).sum() / mask.sum()

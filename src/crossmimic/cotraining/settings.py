@@ -1,0 +1,96 @@
+"""The co-training learner's settings, and the presets and methods that choose among them."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import Field
+
+from crossmimic.core.settings import ChunkSettings, RunSettings, layered
+
+
+class CotrainSettings(ChunkSettings, RunSettings):
+    steps: int = Field(12_000, ge=1, le=10**9)
+    """Updates to train for."""
+    eval_every: int = Field(2000, ge=1)
+    """Updates between the points of the learning curve."""
+    eval_episodes: int = Field(5, ge=1)
+    """Episodes per point of the learning curve, where there is an environment."""
+    bfloat16: bool = False
+    """Train in mixed precision where the hardware has instructions for it."""
+
+    batch: int = Field(64, ge=2, le=4096)
+    """Samples per update, shared equally among the domains."""
+    optimizer: Literal["soap", "adamw"] = "soap"
+    """What trains the weight matrices. SOAP needs fewer updates, and suits narrow networks."""
+    learning_rate: float = Field(3e-3, gt=0)
+    """The step size at its peak."""
+    warmup_steps: int = Field(200, ge=1)
+    """Updates over which the step size rises. Then it falls to 0 along a cosine."""
+    weight_decay: float = Field(0.05, ge=0)
+    """Decoupled, as in AdamW."""
+    gradient_clip: float = Field(1.0, ge=0)
+    """Bound on the gradient's norm; 0 for none."""
+    average_power: float = Field(0.0, ge=0, le=1)
+    """Above 0, the policy is a moving average, which moves by updates to the minus this power."""
+
+    use_sources: bool = True
+    """Train on the source datasets too."""
+    alignment: str = "ot"
+    """The loss between domains: ot, mmd, none, or your own as module:Class."""
+    pairing: Literal["dtw", "mse", "none"] = "dtw"
+    """How ot finds each target sample's nearest source sample, by their actions."""
+    alpha: float = Field(0.02, ge=0)
+    """Weight of the alignment loss."""
+    alignment_start: float = Field(0.0, ge=0, lt=1)
+    """Above 0, alignment waits for this share of the updates, and then fades in."""
+    discount: float = Field(0.1, ge=0, le=1)
+    """Lambda: the factor on a pair's cost of transport."""
+    blur: float = Field(0.01, gt=0)
+    """The square root of the transport's epsilon."""
+    soft_dtw: float = Field(0.0, ge=0)
+    """Above 0, pair by soft-DTW with this smoothing."""
+    debias: bool = False
+    """Subtract half of each domain's cost of transport to itself."""
+    normalize_features: bool = True
+    """Align features in units of their spread, so that shrinking them does not pay."""
+    bandwidth: float = Field(1.0, gt=0)
+    """Width of mmd's Gaussian kernel."""
+
+
+PRESETS: Mapping[str, Mapping[str, Any]] = {
+    "fast": {},
+    "paper": {
+        "policy": "unet",
+        "width": 512,
+        "executed": 8,
+        "temperature": 1,
+        "relative_actions": False,
+        "steps": 130_000,
+        "eval_every": 10_000,
+        "save_seconds": 900,
+        "optimizer": "adamw",
+        "learning_rate": 1e-4,
+        "warmup_steps": 500,
+        "weight_decay": 1e-6,
+        "gradient_clip": 0,
+        "average_power": 0.75,
+        "alpha": 0.2,
+        "alignment_start": 0,
+        "discount": 0.5,
+        "normalize_features": False,
+    },
+    "smoke": {"steps": 20, "batch": 8, "width": 16, "eval_every": 10, "eval_episodes": 1},
+}
+
+METHODS: Mapping[str, Mapping[str, Any]] = {
+    "egobridge": {},
+    "cotrain": {"alignment": "none"},
+    "target-only": {"alignment": "none", "use_sources": False},
+    "ot": {"pairing": "none"},
+    "mmd": {"alignment": "mmd"},
+    "mse-ot": {"pairing": "mse"},
+}
+
+
+def resolve(method: str, preset: str, overrides: Mapping[str, Any]) -> CotrainSettings:
+    return CotrainSettings.parse(layered(PRESETS, preset, METHODS, method, overrides))

@@ -1,0 +1,149 @@
+"""Start and continue a co-training run."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from crossmimic.core.errors import UserError
+from crossmimic.core.files import StrPath
+from crossmimic.core.settings import ChunkSettings
+from crossmimic.cotraining.domains import Domain, open_domains, read_domains
+from crossmimic.cotraining.learner import CotrainLearner, alignment_loss
+from crossmimic.cotraining.settings import CotrainSettings, resolve
+from crossmimic.data.windows import Windows
+from crossmimic.envs.registry import Env, make_env
+from crossmimic.nn.chunk_policy import ChunkPolicy, ChunkSpec
+from crossmimic.nn.training import prepare_torch
+from crossmimic.report.page import write_report
+from crossmimic.run import console
+from crossmimic.run.evaluation import require_fit
+from crossmimic.run.folder import Run, RunConfig, require_unused
+from crossmimic.run.loop import Loop
+
+_SAMPLES_FOR_REPORT = 200
+_SAMPLES_FOR_UNITS = 50_000
+
+
+def cotrain(
+    target: StrPath | Sequence[StrPath],
+    out: StrPath,
+    *,
+    source: StrPath | Sequence[StrPath] = (),
+    env: str | None = None,
+    look: str = "default",
+    method: str | None = None,
+    preset: str = "fast",
+    **overrides: Any,
+) -> Path:
+    """Learn one policy for the target's body from all the datasets, and return the run's folder.
+
+    Args:
+        target: the robot's datasets.
+        out: a new or empty folder.
+        source: datasets of other bodies.
+        env: where the policy is scored as it learns. Training itself needs no simulator.
+        look: that environment's appearance.
+        method: `egobridge`, `cotrain`, `target-only`, `ot`, `mmd` or `mse-ot`. By default
+            `egobridge`, or `target-only` where there is no source.
+        preset: `fast`, `paper` or `smoke`.
+        overrides: any setting of `crossmimic cotrain --help`, such as `steps` or `seed`.
+
+    Raises:
+        UserError: on bad input, before anything is written.
+    """
+    targets, sources = _paths(target), _paths(source)
+    method = method or ("egobridge" if sources else "target-only")
+    settings = resolve(method, preset, overrides)
+    require_unused(out)
+    alignment_loss(settings)
+    if settings.use_sources and not sources:
+        raise UserError(f"{method} needs a second body. Give --source, or --method target-only.")
+    if settings.executed > settings.horizon:
+        raise UserError("--executed is more than --horizon, the length of a chunk. Lower it.")
+    config = RunConfig(
+        kind="cotrain",
+        env=env,
+        look=look,
+        method=method,
+        preset=preset,
+        target=targets,
+        source=sources if settings.use_sources else [],
+        settings=settings.model_dump(),
+    )
+    with _prepared(config, settings) as (learner, windows, scene):
+        run = Run.create(out, config, samples=_samples(windows))
+        with run.locked():
+            Loop(run, settings, learner, scene).train()
+    write_report(run)
+    return run.path
+
+
+def continue_cotraining(run: Run) -> None:
+    settings = CotrainSettings.parse(run.config.settings)
+    with _prepared(run.config, settings) as (learner, windows, scene):
+        stored = run.tensors("samples")
+        for name, sample in _samples(windows).items():
+            if not torch.equal(sample["actions"], stored[name]["actions"]):
+                raise UserError(
+                    f"The datasets of {run.path} have changed since it began. Restore them, or "
+                    "start a new run."
+                )
+        Loop(run, settings, learner, scene).train()
+    write_report(run)
+
+
+@contextmanager
+def _prepared(
+    config: RunConfig, settings: CotrainSettings
+) -> Iterator[tuple[CotrainLearner, list[Windows], Env | None]]:
+    """Quick checks come before the decoding, which takes a while."""
+    domains = open_domains(config.target, config.source)
+    if settings.batch < len(domains):
+        raise UserError(f"--batch is less than the number of bodies, {len(domains)}. Raise it.")
+    prepare_torch(settings)
+    policy = _new_policy(domains, settings)
+    scene = make_env(config.env, config.look) if config.env else None
+    try:
+        if scene is not None:
+            first = domains[0][0]
+            require_fit(policy, scene, f"A policy from {first.path}")
+            if first.fps != (rate := scene.metadata["render_fps"]):
+                console.warn(f"{first.path} has {first.fps} steps a second, and --env {rate:g}.")
+        windows = read_domains(domains, settings)
+        for units, domain in zip(policy.units, windows, strict=True):
+            rows = domain.spread(_SAMPLES_FOR_UNITS)
+            units.fit(domain.state[rows], domain.chunks(rows)[0])
+        yield CotrainLearner(policy, windows, settings), windows, scene
+    finally:
+        if scene is not None:
+            scene.close()
+
+
+def _new_policy(domains: Sequence[Domain], settings: CotrainSettings) -> ChunkPolicy:
+    first = domains[0][0]
+    return ChunkPolicy(
+        ChunkSpec(
+            network=ChunkSettings.among(settings.model_dump()),
+            bodies=[domain[0].body for domain in domains],
+            camera=next(iter(first.cameras)),
+            state=first.state,
+        )
+    )
+
+
+def _samples(windows: Sequence[Windows]) -> dict[str, Any]:
+    """Kept in the run, so that its report can be drawn without the datasets."""
+    return {
+        str(index): vars(domain.take(domain.spread(_SAMPLES_FOR_REPORT)))
+        for index, domain in enumerate(windows)
+    }
+
+
+def _paths(given: StrPath | Sequence[StrPath]) -> list[str]:
+    """Absolute, so that the run can be resumed from any folder."""
+    paths = [given] if isinstance(given, str | os.PathLike) else given
+    return [str(Path(path).absolute()) for path in paths]

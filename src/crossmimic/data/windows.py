@@ -1,0 +1,85 @@
+"""One body's demonstrations, ready to be drawn from: a frame, and the actions that follow it."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from crossmimic.core.types import Body
+from crossmimic.data.dataset import Dataset
+from crossmimic.ops.pictures import fit
+
+
+@dataclass(frozen=True)
+class Batch:
+    """In real units and in the target's components. One that the body lacks is 0."""
+
+    frames: Tensor
+    """uint8, (batch, size, size, 3)."""
+    state: Tensor
+    """(batch, components)."""
+    actions: Tensor
+    """(batch, horizon, components). Past the episode's end, its last action repeats."""
+    mask: Tensor
+    """(batch, horizon), false past the episode's end."""
+
+    def to(self, device: torch.device | str) -> "Batch":
+        return Batch(**{name: tensor.to(device) for name, tensor in vars(self).items()})
+
+
+class Windows:
+    """Decodes every episode once. The frames wait in a temporary file, and not in memory."""
+
+    def __init__(
+        self,
+        datasets: Sequence[Dataset],
+        target: Body,
+        size: int,
+        horizon: int,
+        on_episode: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.body, self._ahead = datasets[0].body, torch.arange(horizon)
+        states, actions = [], []
+        with tempfile.TemporaryFile() as file:
+            for dataset in datasets:
+                camera = next(iter(dataset.cameras))
+                for index in range(len(dataset)):
+                    episode = dataset[index]
+                    state, moves = map(torch.tensor, dataset.vectors(index, episode))
+                    states.append(_by_name(state, self.body.state_names, target.state_names))
+                    actions.append(_by_name(moves, self.body.action_names, target.action_names))
+                    file.writelines(
+                        fit(frame, size).tobytes() for frame in episode.observations[camera]
+                    )
+                    on_episode()
+            file.flush()
+            self._frames = np.memmap(file, np.uint8, "r").reshape(-1, size, size, 3)
+        self.state, self.actions = torch.cat(states), torch.cat(actions)
+        lengths = torch.tensor([len(each) for each in actions])
+        self._last = (lengths.cumsum(0) - 1).repeat_interleave(lengths)
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    def sample(self, count: int) -> Batch:
+        return self.take(torch.randint(len(self), (count,)))
+
+    def spread(self, count: int) -> Tensor:
+        """At most `count` rows, evenly from the first to the last."""
+        return torch.linspace(0, len(self) - 1, min(count, len(self)), dtype=torch.float64).long()
+
+    def take(self, rows: Tensor) -> Batch:
+        frames = torch.from_numpy(self._frames.take(rows.numpy(), 0))
+        return Batch(frames, self.state[rows], *self.chunks(rows))
+
+    def chunks(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        ahead, last = rows[:, None] + self._ahead, self._last[rows, None]
+        return self.actions[ahead.minimum(last)], ahead <= last
+
+
+def _by_name(values: Tensor, names: Sequence[str], wanted: Sequence[str]) -> Tensor:
+    padded = torch.nn.functional.pad(values, (0, 1))
+    return padded[:, [names.index(name) if name in names else -1 for name in wanted]]

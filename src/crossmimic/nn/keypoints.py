@@ -1,0 +1,83 @@
+"""The small encoder: it finds points in the picture, and describes how they lie to one another.
+
+Points are complex numbers, measured from the picture's centre in quarters of its side.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from crossmimic.nn.colours import PATCH, PATCH_FEATURES, ColourPatches
+
+_CHANNELS, _POINTS, _TURNED_VIEWS = 32, 12, 2
+# Ways shorter than about this are magnified, since contact turns on them.
+_NEAR = 0.15
+
+
+class KeypointEncoder(nn.Module):
+    """Frames and normalised state -> features.
+
+    `anchor` gives the state's columns that hold the robot's place in the picture, if any do.
+    Points are described from there, and otherwise from the centre.
+    """
+
+    def __init__(self, state_dim: int, anchor: tuple[int, int] | None) -> None:
+        super().__init__()
+        self._anchor = anchor
+        self.feature_dim = 6 * _POINTS * (1 + _TURNED_VIEWS) + state_dim
+        self.colours = ColourPatches()
+        self.entry = nn.Linear(PATCH_FEATURES, _CHANNELS, bias=False)
+        self.first = nn.Sequential(*_activation())
+        self.blocks = nn.ModuleList(
+            nn.Sequential(nn.Conv2d(_CHANNELS, _CHANNELS, 3, padding=1), *_activation())
+            for _ in range(2)
+        )
+        self.votes = nn.Linear(_CHANNELS, 3 * _POINTS)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, frames: Tensor, state: Tensor) -> Tensor:
+        points = self.points(frames)
+        if self._anchor is not None:
+            points = points - torch.complex(*(state[:, each, None] for each in self._anchor))
+        links = points[:, ::2] - points[:, 1::2]
+        ways = torch.cat([points, links], 1)
+        ways = torch.cat([1.25 * ways, 2 * _direction(ways)], 1)
+        # Seen along a link, a push looks the same however the object is turned.
+        turned = ways[:, None] * _direction(links[:, :_TURNED_VIEWS, None]).conj()
+        described = torch.view_as_real(torch.cat([ways, turned.flatten(1)], 1))
+        return torch.cat([described.flatten(1), state], 1)
+
+    def points(self, frames: Tensor) -> Tensor:
+        """Each patch votes for a place near it, so that a coarse grid gives fine positions."""
+        crops, corners = self._crop(frames)
+        patches = self.entry(self.colours(crops))
+        maps = self.first((patches - patches.mean((1, 2), keepdim=True)).permute(0, 3, 1, 2))
+        for block in self.blocks:
+            maps = maps + block(maps)
+        votes = self.votes(maps.permute(0, 2, 3, 1).flatten(1, 2)).float().transpose(1, 2)
+        logits, across, down = votes.chunk(3, 1)
+        centres = PATCH * (torch.arange(maps.shape[-1], device=maps.device) + 0.5)
+        rows, columns = torch.cartesian_prod(centres, centres).T
+        weights, side = logits.softmax(-1), frames.shape[1]
+        x = (weights * (columns + PATCH / 2 * across)).sum(-1) + corners[:, :1]
+        y = (weights * (rows + PATCH / 2 * down)).sum(-1) + corners[:, 1:]
+        return torch.complex(x - side / 2, y - side / 2) * (4 / side)
+
+    def _crop(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        """One patch smaller: at random in training, and otherwise in the middle."""
+        shape, side = (len(frames), 2), frames.shape[1] - PATCH
+        corners = (
+            torch.randint(PATCH + 1, shape) if self.training else torch.full(shape, PATCH // 2)
+        )
+        crops = [
+            frame[y : y + side, x : x + side]
+            for frame, (x, y) in zip(frames, corners.tolist(), strict=True)
+        ]
+        return torch.stack(crops), corners.to(frames.device)
+
+
+def _direction(ways: Tensor) -> Tensor:
+    return ways / (ways.abs() + _NEAR)
+
+
+def _activation() -> list[nn.Module]:
+    return [nn.GroupNorm(4, _CHANNELS), nn.ReLU(inplace=True)]

@@ -1,0 +1,57 @@
+"""The optimiser of "SOAP: Improving and Stabilizing Shampoo using Adam" (Vyas et al.)."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_MOMENTUM, _MEMORY = 0.95, 0.99
+# Steps between looks at the gradients' covariance, and between new axes.
+_OBSERVE_EVERY, _TURN_EVERY = 2, 40
+
+
+class Soap(torch.optim.Optimizer):
+    """Adam along the principal axes of a matrix's gradients. Further dimensions join the second."""
+
+    def __init__(self, matrices: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+        super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for weight in group["params"]:
+                direction = _direction(weight.grad.flatten(1), self.state[weight])
+                weight.mul_(1 - group["lr"] * group["weight_decay"])
+                weight.sub_(direction.view(weight.shape), alpha=group["lr"])
+
+
+def _direction(gradient: Tensor, state: dict[str, Tensor]) -> Tensor:
+    if not state:
+        state.update(step=torch.zeros(()), mean=0 * gradient, square=0 * gradient)
+        for side, size in zip(("left", "right"), gradient.shape, strict=True):
+            state[f"{side}_covariance"] = gradient.new_zeros(size, size)
+            state[side] = torch.eye(size, device=gradient.device)
+    step = int(state["step"].add_(1))
+    left, right = state["left"], state["right"]
+    turned = left.T @ gradient @ right
+    mean = state["mean"].lerp_(turned, 1 - _MOMENTUM)
+    square = state["square"].lerp_(turned.square_(), 1 - _MEMORY)
+    unbias = (1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)
+    direction: Tensor = left @ (unbias * mean / square.sqrt().add_(1e-12)) @ right.T
+
+    if step % _OBSERVE_EVERY == 0:
+        state["left_covariance"].addmm_(gradient, gradient.T, beta=_MEMORY)
+        state["right_covariance"].addmm_(gradient.T, gradient, beta=_MEMORY)
+    if step % _TURN_EVERY == 0:
+        state["left"], state["right"] = (_axes(state[f"{s}_covariance"]) for s in ("left", "right"))
+        rows, columns = state["left"].T @ left, right.T @ state["right"]
+        state["mean"] = rows @ mean @ columns
+        state["square"] = rows.square() @ square @ columns.square()
+    return direction
+
+
+def _axes(covariance: Tensor) -> Tensor:
+    # In float32, the solver can fail on the many zeros that a dead unit leaves.
+    axes: Tensor = torch.linalg.eigh(covariance.double()).eigenvectors
+    return axes.to(covariance.dtype).contiguous()

@@ -1,0 +1,77 @@
+"""Between one body's real units and a network's."""
+
+import torch
+from torch import Tensor, nn
+
+from crossmimic.core.settings import ChunkSettings
+from crossmimic.core.types import Body
+
+
+class Units(nn.Module):
+    """Vectors have the target's components. Those that `body` lacks become 0.
+
+    The state's columns in `anchor` are scaled as the keypoints are, and not by their own spread.
+    """
+
+    has_action: Tensor
+    origins: Tensor
+    state_centre: Tensor
+    state_scale: Tensor
+    action_centre: Tensor
+    action_scale: Tensor
+    action_bounds: Tensor
+
+    def __init__(
+        self, body: Body, target: Body, network: ChunkSettings, anchor: tuple[int, int] | None
+    ) -> None:
+        super().__init__()
+        self._view_width, self._anchor = body.view_width, anchor
+        # The UNet's sampler clips its chunks to [-1, 1].
+        self._by_range = network.policy == "unet"
+        states, actions = target.state_names, target.action_names
+        has_action = torch.tensor([name in body.action_names for name in actions])
+        origins = torch.zeros(len(states), len(actions))
+        for name in set(states) & set(actions) if network.relative_actions else ():
+            origins[states.index(name), actions.index(name)] = 1
+        self.register_buffer("has_action", has_action, persistent=False)
+        self.register_buffer("origins", origins * has_action, persistent=False)
+        for name, shape in (("state", (len(states),)), ("action", (network.horizon, len(actions)))):
+            self.register_buffer(f"{name}_centre", torch.zeros(shape))
+            self.register_buffer(f"{name}_scale", torch.ones(shape))
+        self.register_buffer("action_bounds", torch.zeros(2, len(actions)))
+
+    def fit(self, state: Tensor, actions: Tensor) -> None:
+        self.state_centre, self.state_scale = _centre_and_scale(state, self._by_range)
+        if self._anchor is not None and self._view_width:
+            self.state_centre[list(self._anchor)] = self._view_width / 2
+            self.state_scale[list(self._anchor)] = self._view_width / 4
+        moves = actions - self._origin(state)
+        self.action_centre, self.action_scale = _centre_and_scale(moves, self._by_range)
+        self.action_bounds = torch.stack(actions.flatten(0, 1).aminmax(dim=0))
+
+    def state(self, state: Tensor) -> Tensor:
+        return (state - self.state_centre) / self.state_scale
+
+    def actions(self, actions: Tensor, state: Tensor) -> Tensor:
+        return (actions - self._origin(state) - self.action_centre) / self.action_scale
+
+    def real_actions(self, chunks: Tensor, state: Tensor) -> Tensor:
+        """Never beyond what the body was seen to do."""
+        actions = chunks * self.action_scale + self.action_centre + self._origin(state)
+        return actions.clamp(*self.action_bounds)
+
+    def _origin(self, state: Tensor) -> Tensor:
+        # Not a matrix product, which autocast would round to 8 bits.
+        return (state[..., None] * self.origins).sum(1)[:, None]
+
+
+def _centre_and_scale(values: Tensor, by_range: bool) -> tuple[Tensor, Tensor]:
+    if not values.numel():
+        return values[0].clone(), values[0].clone()
+    if by_range:
+        low, high = values.aminmax(dim=0)
+        centre, scale = (low + high) / 2, (high - low) / 2
+    else:
+        scale, centre = torch.std_mean(values, 0, correction=0)
+    # A constant stays one: rounding must not be scaled up into a signal.
+    return centre, scale.where(scale > 1e-6 * centre.abs().clamp(min=1e-3), 1)

@@ -1,0 +1,164 @@
+"""The pieces of a sweep. Each keeps what it has finished, so a second call is quick."""
+
+import contextlib
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from crossmimic.core.errors import UserError
+from crossmimic.core.files import write_text
+from crossmimic.cotraining import settings as cotrain_settings
+from crossmimic.cotraining.training import cotrain
+from crossmimic.envs.registry import make_env
+from crossmimic.experts.recording import record, shipped_expert
+from crossmimic.imitation import settings as imitation_settings
+from crossmimic.imitation.training import imitate
+from crossmimic.recipes.results import Result
+from crossmimic.recipes.resuming import resume
+from crossmimic.recipes.tables import CotrainTable, ImitationTable, Recording
+from crossmimic.run import console, rollout
+from crossmimic.run.evaluation import evaluate
+from crossmimic.run.folder import Run
+
+Job = Callable[[], list[Result]]
+
+_RESULT = TypeAdapter(Result)
+
+
+@dataclass(frozen=True)
+class Plan:
+    table: ImitationTable | CotrainTable
+    settings: Sequence[str]
+    out: Path
+    preset: str
+    device: str
+    data: Path | None
+    commit: str
+
+    def preparations(self) -> list[Job]:
+        """Record the demonstrator, and score it."""
+        if isinstance(self.table, ImitationTable):
+            recordings = [self._videos(setting) for setting in self.settings]
+        else:
+            recordings = [each for each in (self.table.target, *self.table.sources) if each]
+        jobs: list[Job] = [partial(self._record, each) for each in recordings]
+        return jobs + [partial(self._score_expert, setting) for setting in self.settings]
+
+    def runs(self, method: str, seed: int) -> list[Job]:
+        table = self.table
+        if isinstance(table, ImitationTable):
+            imitation_settings.resolve(method, self.preset, {"seed": seed})
+            return [
+                partial(
+                    self._train,
+                    partial(
+                        imitate,
+                        self._folder(self._videos(setting)),
+                        table.env,
+                        look=table.settings[setting][1],
+                    ),
+                    f"{method}_{setting}",
+                    method,
+                    seed,
+                    [setting],
+                )
+                for setting in self.settings
+            ]
+        cotrain_settings.resolve(method, self.preset, {"seed": seed})
+        target = self._folder(table.target) if table.target else self.data
+        if target is None:
+            raise UserError("This table learns from Diffusion Policy's PushT zarr. Give --data.")
+        start = partial(cotrain, target, source=[*map(self._folder, table.sources)], env=table.env)
+        return [partial(self._train, start, f"{method}_{table.env}", method, seed, self.settings)]
+
+    def _videos(self, setting: str) -> Recording:
+        assert isinstance(self.table, ImitationTable)
+        return Recording(self.table.env, self.table.settings[setting][0], self.table.videos)
+
+    def _folder(self, recording: Recording) -> Path:
+        return self.out / f"{recording.env}_{recording.look}_{self._count(recording.episodes)}"
+
+    def _count(self, episodes: int) -> int:
+        # A smoke sweep checks the plumbing, for which one episode is enough.
+        return 1 if self.preset == "smoke" else episodes
+
+    def _record(self, recording: Recording) -> list[Result]:
+        folder = self._folder(recording)
+        if not folder.exists():
+            draft = folder.with_name(f".{folder.name}")
+            shutil.rmtree(draft, ignore_errors=True)
+            episodes = self._count(recording.episodes)
+            record(recording.env, draft, episodes, look=recording.look, seed=recording.seed)
+            draft.rename(folder)
+        return []
+
+    def _score_expert(self, setting: str) -> list[Result]:
+        table = self.table
+
+        def measure() -> Result:
+            with contextlib.closing(make_env(table.env, table.settings[setting][0])) as env:
+                played = rollout.score(
+                    shipped_expert(table.env), env, self._count(table.episodes), 0
+                )
+            return self._result("expert", setting, 0, played)
+
+        return [_kept(self.out / f"expert_{table.env}_{setting}_{self.preset}.json", measure)]
+
+    def _train(
+        self, start: Callable[..., Path], name: str, method: str, seed: int, settings: Sequence[str]
+    ) -> list[Result]:
+        folder = self.out / f"{name}_{self.preset}_{seed}"
+        files = {setting: folder / f"result_{setting}.json" for setting in settings}
+        if not all(map(Path.exists, files.values())):
+            console.say(f"Training {folder}")
+            with (
+                (self.out / f"{folder.name}.log").open("a", encoding="utf-8") as log,
+                contextlib.redirect_stderr(log),
+            ):
+                if (folder / "config.json").exists():
+                    resume(folder)
+                else:
+                    start(
+                        out=folder, method=method, preset=self.preset, seed=seed, device=self.device
+                    )
+        run = Run.open(folder)
+        return [_kept(file, partial(self._score, run, setting)) for setting, file in files.items()]
+
+    def _score(self, run: Run, setting: str) -> Result:
+        last, stored = run.metrics()[-1], run.config.settings
+        look, episodes = self.table.settings[setting][1], self._count(self.table.episodes)
+        played = evaluate(run.path, look=look, episodes=episodes)
+        return replace(
+            self._result(run.config.method, setting, stored["seed"], played),
+            steps=last["step"],
+            wall_s=round(last["wall_s"]),
+            cores=stored["threads"],
+            device=stored["device"],
+        )
+
+    def _result(self, method: str, setting: str, seed: int, played: rollout.Evaluation) -> Result:
+        return Result(
+            method=method,
+            setting=setting,
+            preset=self.preset,
+            seed=seed,
+            steps=None,
+            episodes=played.episodes,
+            score=float(console.figure(played.mean)),
+            success=played.success,
+            wall_s=None,
+            cores=1,
+            device="cpu",
+            commit=self.commit,
+            scores=[round(score, 4) for score in played.scores],
+        )
+
+
+def _kept(file: Path, measure: Callable[[], Result]) -> Result:
+    if not file.exists():
+        write_text(file, _RESULT.dump_json(measure()).decode())
+    return _RESULT.validate_json(file.read_bytes())

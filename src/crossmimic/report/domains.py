@@ -1,0 +1,144 @@
+"""How a co-trained policy sees a source beside the target, on samples that the run has kept."""
+
+from dataclasses import dataclass
+
+import torch
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from torch import Tensor
+
+from crossmimic import ops
+from crossmimic.core.types import Body
+from crossmimic.data.windows import Batch
+from crossmimic.nn.chunk_policy import ChunkPolicy
+from crossmimic.ops.discrepancy import pairwise_mse, squared_distances
+from crossmimic.report.curves import png
+
+_COLUMNS, _CANDIDATES = 8, 32
+_TARGET, _SOURCE, _OTHER = "#d55e00", "#0072b2", "#009e73"
+
+
+@dataclass(frozen=True)
+class Seen:
+    body: Body
+    batch: Batch
+    features: Tensor
+    chunks: Tensor
+    """Normalised."""
+    has_action: Tensor
+
+
+@dataclass(frozen=True)
+class Comparison:
+    source: str
+    distance: float
+    """Wasserstein-2 between the domains' features, over the features' spread."""
+    distance_within: float
+    """The same between two halves of one domain: what sampling alone causes."""
+    features: bytes
+    neighbours: bytes
+    pairs: bytes
+
+
+def compare_domains(policy: ChunkPolicy, samples: list[Batch]) -> list[Comparison]:
+    """One comparison per source."""
+    seen = []
+    with torch.no_grad():
+        for body, units, batch in zip(policy.spec.bodies, policy.units, samples, strict=True):
+            features = policy.encoder(batch.frames, units.state(batch.state))
+            chunks = units.actions(batch.actions, batch.state)
+            seen.append(Seen(body, batch, features, chunks, units.has_action))
+    target, *sources = seen
+    return [
+        Comparison(
+            source.body.name or f"source {number}",
+            *distances(target.features, source.features),
+            _draw_features(target, source),
+            _draw_neighbours(target, source),
+            _draw_pairs(target, source, policy.spec.bodies[0]),
+        )
+        for number, source in enumerate(sources, 1)
+    ]
+
+
+def distances(target: Tensor, source: Tensor) -> tuple[float, float]:
+    """Between the domains and within them, always on half of the samples a side."""
+    variance = torch.cat([target, source]).var(0, correction=0).sum() + 1e-12
+
+    def between(a: Tensor, b: Tensor) -> float:
+        return float(ops.sinkhorn(squared_distances(a, b) / variance, 1e-4).cost.sqrt())
+
+    def halves(rows: Tensor) -> tuple[Tensor, Tensor]:
+        # At random, since neighbouring samples come from the same episode.
+        order = _shuffled(len(rows))
+        return rows[order[: (len(rows) + 1) // 2]], rows[order[len(rows) // 2 :]]
+
+    (a, b), (c, d) = halves(target), halves(source)
+    return (between(a, c) + between(b, d)) / 2, (between(a, b) + between(c, d)) / 2
+
+
+def _draw_features(target: Seen, source: Seen) -> bytes:
+    features = torch.cat([target.features, source.features])
+    centred = features - features.mean(0)
+    plane = centred @ torch.linalg.svd(centred, full_matrices=False).Vh[:2].T
+    figure = Figure((9, 4), dpi=120, layout="constrained")
+    axes = figure.add_subplot(xlabel="first principal component", ylabel="second")
+    parts = plane.split([len(target.features), len(source.features)])
+    for points, name, colour in zip(parts, ("target", "source"), (_TARGET, _SOURCE), strict=True):
+        axes.scatter(
+            points[:, 0], points[:, 1], s=14, c=colour, alpha=0.7, label=name, linewidths=0
+        )
+    axes.legend(frameon=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    return png(figure)
+
+
+def _draw_neighbours(target: Seen, source: Seen) -> bytes:
+    shown = _shuffled(len(target.features))[:_COLUMNS]
+    nearest = squared_distances(source.features, target.features[shown]).argmin(0)
+    figure, grid = _grid(["target", "nearest source"])
+    for column, rows in zip(grid, zip(shown, nearest, strict=True), strict=False):
+        for axes, seen, row in zip(column, (target, source), rows, strict=True):
+            axes.imshow(seen.batch.frames[row])
+    return png(figure)
+
+
+def _draw_pairs(target: Seen, source: Seen, names: Body) -> bytes:
+    """Partners are chosen from as many candidates as a training batch has."""
+    shown = _shuffled(len(target.chunks))[:_COLUMNS]
+    candidates = _shuffled(len(source.chunks))[:_CANDIDATES]
+    chunks = source.chunks[candidates], target.chunks[shown]
+    shared = [each[..., source.has_action] for each in chunks]
+    masks = source.batch.mask[candidates], target.batch.mask[shown]
+    measures = ops.pairwise_dtw, pairwise_mse
+    picks = [candidates[by(shared[0], shared[1], *masks).argmin(0)] for by in measures]
+    component = int(source.has_action.int().argmax())
+
+    figure, grid = _grid(["target", "by DTW", "by MSE", "actions"])
+    for column, rows in zip(grid, zip(shown, *picks, strict=True), strict=False):
+        lines = zip(
+            column, (target, source, source), rows, (_TARGET, _SOURCE, _OTHER), strict=False
+        )
+        for axes, seen, row, colour in lines:
+            mask, width = seen.batch.mask[row], seen.body.view_width
+            axes.imshow(seen.batch.frames[row], extent=(0, width or 1, width or 1, 0))
+            if width and {"x", "y"} <= set(seen.body.action_names) & set(names.action_names):
+                path = seen.batch.actions[row][mask][:, [*map(names.action_names.index, "xy")]]
+                axes.plot(*path.T, c="white", lw=2.6, scalex=False, scaley=False)
+                axes.plot(*path.T, c=colour, lw=1.4, scalex=False, scaley=False)
+            style = ":" if colour == _OTHER else "-"
+            column[-1].plot(seen.chunks[row][mask][:, component], style, c=colour)
+    return png(figure)
+
+
+def _grid(labels: list[str]) -> tuple[Figure, list[list[Axes]]]:
+    """The axes, column by column."""
+    figure = Figure((9, 1.12 * len(labels)), dpi=120, layout="constrained")
+    grid = figure.subplots(len(labels), _COLUMNS, subplot_kw={"xticks": [], "yticks": []})
+    for axes, label in zip(grid[:, 0], labels, strict=True):
+        axes.set_ylabel(label, fontsize=8)
+    return figure, grid.T.tolist()
+
+
+def _shuffled(count: int) -> Tensor:
+    return torch.randperm(count, generator=torch.Generator().manual_seed(0))
