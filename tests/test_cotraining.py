@@ -127,7 +127,9 @@ def test_alignment_trains_the_encoder_only(learner):
 
 def test_padding_and_absent_components_count_for_nothing(learner, monkeypatch):
     caught, batches, sample = learner(), [], Windows.sample
-    monkeypatch.setattr(Windows, "sample", lambda *a: batches.append(sample(*a)) or batches[-1])
+    monkeypatch.setattr(
+        Windows, "sample", lambda *a, **k: batches.append(sample(*a, **k)) or batches[-1]
+    )
 
     def errors(_, chunks):
         real = torch.cat([batch.mask for batch in batches])[..., None].repeat(1, 1, 3)

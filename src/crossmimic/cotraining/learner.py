@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from crossmimic.core.types import Metrics, Tree
 from crossmimic.cotraining.alignment import AlignmentLoss, DiscrepancyLoss
 from crossmimic.cotraining.settings import CotrainSettings
-from crossmimic.data.windows import Windows
+from crossmimic.data.windows import Batch, Windows
 from crossmimic.nn.chunk_policy import ChunkPolicy
 from crossmimic.nn.parts import find_part
 from crossmimic.nn.soap import Soap
@@ -54,7 +54,8 @@ class CotrainLearner:
     def losses(self, align: bool) -> dict[str, Tensor]:
         """On a fresh batch, of equal size from each domain."""
         policy, count = self._trained, self._settings.batch // len(self._domains)
-        batches = [domain.sample(count).to(self._settings.device) for domain in self._domains]
+        balanced, device = self._settings.balance_datasets, self._settings.device
+        batches = [domain.sample(count, balanced=balanced).to(device) for domain in self._domains]
         pairs = list(zip(policy.units, batches, strict=True))
         states = [units.state(batch.state) for units, batch in pairs]
         chunks = [units.actions(batch.actions, batch.state) for units, batch in pairs]
@@ -68,13 +69,24 @@ class CotrainLearner:
         if sources:
             losses |= {"target": target, "source": torch.stack(sources).mean()}
         if sources and align and self._alignment is not None:
-            encoded, gaps = features.split(count), []
-            for index, (units, batch) in enumerate(pairs[1:], 1):
-                shared = (chunks[each][..., units.has_action] for each in (index, 0))
-                masks = batch.mask, batches[0].mask
-                gaps.append(self._alignment(encoded[index], encoded[0], *shared, *masks))
-            losses["alignment"] = torch.stack(gaps).mean()
+            losses["alignment"] = self._align(self._alignment, features.split(count), batches)
         return losses
+
+    def _align(
+        self, loss: nn.Module, features: Sequence[Tensor], batches: Sequence[Batch]
+    ) -> Tensor:
+        """The mean of the target's loss with each source."""
+        units, relative = self._trained.units, self._settings.relative_pairing
+        actions = [
+            each.for_pairing(batch.actions, batch.state, relative=relative)
+            for each, batch in zip(units, batches, strict=True)
+        ]
+        gaps = []
+        for source in range(1, len(batches)):
+            shared = (actions[each][..., units[source].has_action] for each in (source, 0))
+            masks = batches[source].mask, batches[0].mask
+            gaps.append(loss(features[source], features[0], *shared, *masks))
+        return torch.stack(gaps).mean()
 
     def diagnose(self, metrics: Metrics) -> list[str]:
         weighted = self._settings.alpha * metrics.get("alignment_loss", 0)

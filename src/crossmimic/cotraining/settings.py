@@ -9,17 +9,19 @@ from crossmimic.core.settings import ChunkSettings, RunSettings, layered
 
 
 class CotrainSettings(ChunkSettings, RunSettings):
-    steps: int = Field(12_000, ge=1, le=10**9)
+    steps: int = Field(14_000, ge=1, le=10**9)
     """Updates to train for."""
     eval_every: int = Field(2000, ge=1)
     """Updates between the points of the learning curve."""
-    eval_episodes: int = Field(5, ge=1)
+    eval_episodes: int = Field(4, ge=1)
     """Episodes per point of the learning curve, where there is an environment."""
     bfloat16: bool = False
     """Train in mixed precision where the hardware has instructions for it."""
 
     batch: int = Field(64, ge=2, le=4096)
     """Samples per update, shared equally among the domains."""
+    balance_datasets: bool = True
+    """Within a domain, draw equally from each dataset, so that a small one is not drowned out."""
     optimizer: Literal["soap", "adamw"] = "soap"
     """What trains the weight matrices. SOAP needs fewer updates, and suits narrow networks."""
     learning_rate: float = Field(3e-3, gt=0)
@@ -39,11 +41,13 @@ class CotrainSettings(ChunkSettings, RunSettings):
     """The loss between domains: ot, mmd, none, or your own as module:Class."""
     pairing: Literal["dtw", "mse", "none"] = "dtw"
     """How ot finds each target sample's nearest source sample, by their actions."""
+    relative_pairing: bool = False
+    """Pair by the relative actions that the policy predicts, and not by the absolute ones."""
     alpha: float = Field(0.02, ge=0)
     """Weight of the alignment loss."""
-    alignment_start: float = Field(0.0, ge=0, lt=1)
+    alignment_start: float = Field(0.3, ge=0, lt=1)
     """Above 0, alignment waits for this share of the updates, and then fades in."""
-    discount: float = Field(0.1, ge=0, le=1)
+    discount: float = Field(0.5, ge=0, le=1)
     """Lambda: the factor on a pair's cost of transport."""
     blur: float = Field(0.01, gt=0)
     """The square root of the transport's epsilon."""
@@ -68,6 +72,7 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
         "steps": 130_000,
         "eval_every": 10_000,
         "save_seconds": 900,
+        "balance_datasets": False,
         "optimizer": "adamw",
         "learning_rate": 1e-4,
         "warmup_steps": 500,
@@ -76,7 +81,6 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
         "average_power": 0.75,
         "alpha": 0.2,
         "alignment_start": 0,
-        "discount": 0.5,
         "normalize_features": False,
     },
     "smoke": {"steps": 20, "batch": 8, "width": 16, "eval_every": 10, "eval_episodes": 1},

@@ -60,12 +60,18 @@ class Windows:
         self.state, self.actions = torch.cat(states), torch.cat(actions)
         lengths = torch.tensor([len(each) for each in actions])
         self._last = (lengths.cumsum(0) - 1).repeat_interleave(lengths)
+        self._bounds = torch.tensor([0, *(sum(each.lengths) for each in datasets)]).cumsum(0)
 
     def __len__(self) -> int:
         return len(self.actions)
 
-    def sample(self, count: int) -> Batch:
-        return self.take(torch.randint(len(self), (count,)))
+    def sample(self, count: int, *, balanced: bool) -> Batch:
+        """Every step is as likely as another or, if `balanced`, every dataset."""
+        if not balanced:
+            return self.take(torch.randint(len(self), (count,)))
+        chosen = torch.randint(len(self._bounds) - 1, (count,))
+        starts, stops = self._bounds[chosen], self._bounds[chosen + 1]
+        return self.take(starts + torch.randint(2**62, (count,)) % (stops - starts))
 
     def spread(self, count: int) -> Tensor:
         """At most `count` rows, evenly from the first to the last."""

@@ -55,6 +55,13 @@ class Units(nn.Module):
     def actions(self, actions: Tensor, state: Tensor) -> Tensor:
         return (actions - self._origin(state) - self.action_centre) / self.action_scale
 
+    def for_pairing(self, actions: Tensor, state: Tensor, *, relative: bool) -> Tensor:
+        """The network's own chunks if `relative`, and otherwise actions scaled by their range."""
+        if relative:
+            return self.actions(actions, state)
+        centre, scale = _centre_and_scale(self.action_bounds, by_range=True)
+        return (actions - centre) / scale
+
     def real_actions(self, chunks: Tensor, state: Tensor) -> Tensor:
         """Never beyond what the body was seen to do."""
         actions = chunks * self.action_scale + self.action_centre + self._origin(state)

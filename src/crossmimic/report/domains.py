@@ -24,7 +24,7 @@ class Seen:
     batch: Batch
     features: Tensor
     chunks: Tensor
-    """Normalised."""
+    """As the alignment compares them."""
     has_action: Tensor
 
 
@@ -40,13 +40,15 @@ class Comparison:
     pairs: bytes
 
 
-def compare_domains(policy: ChunkPolicy, samples: list[Batch]) -> list[Comparison]:
+def compare_domains(
+    policy: ChunkPolicy, samples: list[Batch], relative_pairing: bool
+) -> list[Comparison]:
     """One comparison per source."""
     seen = []
     with torch.no_grad():
         for body, units, batch in zip(policy.spec.bodies, policy.units, samples, strict=True):
             features = policy.encoder(batch.frames, units.state(batch.state))
-            chunks = units.actions(batch.actions, batch.state)
+            chunks = units.for_pairing(batch.actions, batch.state, relative=relative_pairing)
             seen.append(Seen(body, batch, features, chunks, units.has_action))
     target, *sources = seen
     return [

@@ -78,7 +78,9 @@ def _alone(run: Run, policy: Policy) -> dict[str, Any]:
 def _across_bodies(run: Run, policy: ChunkPolicy) -> dict[str, Any]:
     stored = run.tensors("samples")
     samples = [Batch(**stored[str(index)]) for index in range(len(stored))]
-    shown = {"comparisons": compare_domains(policy, samples)}
+    shown = {
+        "comparisons": compare_domains(policy, samples, run.config.settings["relative_pairing"])
+    }
     if run.config.env is None:
         return shown
     episodes = min(run.config.settings["eval_episodes"], _MAX_ROLLOUTS)
