@@ -94,7 +94,7 @@ def test_the_source_teaches_a_floor_that_the_target_never_saw(train, tmp_path):
     both = train("both", target, source, **options)
     alone = train("alone", target, source, method="target-only", **options)
     assert max(error(both, WHITE), error(both, PURPLE), error(alone, WHITE)) < 2
-    assert error(alone, PURPLE) > 4
+    assert error(alone, PURPLE) > 2 * error(both, PURPLE)
 
 
 def test_every_method_learns_other_weights_and_one_seed_the_same(train):

@@ -80,13 +80,28 @@ def test_diffusion_with_the_ideal_denoiser_draws_the_datas_distribution(monkeypa
     assert drawn.std().item() == pytest.approx(spread, abs=0.02)
 
 
-def test_soap_solves_a_slanted_problem_that_slows_adam():
-    inputs = torch.randn(200, 12) * torch.logspace(0, -2.5, 12) @ torch.randn(12, 12).svd().U
-    outputs = inputs @ torch.randn(12, 5)
+def steps_taken(optimizer, gradients, **options):
+    weight = torch.ones(gradients.shape[1:], requires_grad=True)
+    built, path = optimizer([weight], lr=0.01, **{"weight_decay": 0, **options}), []
+    for gradient in gradients:
+        weight.grad = gradient
+        built.step()
+        path.append(weight.detach().clone())
+    return torch.stack(path).diff(dim=0)
 
-    def remaining(optimizer):
-        weight = torch.zeros(12, 5, requires_grad=True)
-        built = optimizer([weight], lr=0.05, weight_decay=0)
-        return descend(built, lambda: (inputs @ weight - outputs).square().mean(), 400)
 
-    assert remaining(Soap) < remaining(torch.optim.Adam) / 10
+def test_soap_is_adamw_until_it_first_turns():
+    gradients = torch.randn(40, 4, 3, 2)
+    expected = steps_taken(torch.optim.AdamW, gradients, betas=(0.95, 0.99), weight_decay=0.1)
+    torch.testing.assert_close(steps_taken(Soap, gradients, weight_decay=0.1), expected)
+
+
+def test_soap_evens_out_directions_that_adam_cannot():
+    slant = torch.linalg.qr(torch.randn(6, 6)).Q * torch.logspace(0, -2, 6)
+    gradients = slant @ torch.randn(2000, 6, 10)
+
+    def unevenness(optimizer):
+        steps = steps_taken(optimizer, gradients)[1000:].transpose(1, 2).flatten(0, 1)
+        return torch.linalg.cond(steps)
+
+    assert unevenness(Soap) < 2 < 20 < unevenness(torch.optim.AdamW)

@@ -1,16 +1,15 @@
 """Start and continue a co-training run."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import Any
-
-import torch
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.settings import ChunkSettings
+from crossmimic.core.types import Tree
 from crossmimic.cotraining.domains import Domain, open_domains, read_domains
 from crossmimic.cotraining.learner import CotrainLearner, alignment_loss
 from crossmimic.cotraining.settings import CotrainSettings, resolve
@@ -74,7 +73,8 @@ def cotrain(
         source=sources if settings.use_sources else [],
         settings=settings.model_dump(),
     )
-    with _prepared(config, settings) as (learner, windows, scene):
+    with _scene(config) as scene:
+        learner, windows = prepare(config.target, config.source, settings, scene)
         run = Run.create(out, config, samples=_samples(windows))
         with run.locked():
             Loop(run, settings, learner, scene).train()
@@ -84,43 +84,42 @@ def cotrain(
 
 def continue_cotraining(run: Run) -> None:
     settings = CotrainSettings.parse(run.config.settings)
-    with _prepared(run.config, settings) as (learner, windows, scene):
-        stored = run.tensors("samples")
-        for name, sample in _samples(windows).items():
-            if not torch.equal(sample["actions"], stored[name]["actions"]):
-                raise UserError(
-                    f"The datasets of {run.path} have changed since it began. Restore them, or "
-                    "start a new run."
-                )
+    with _scene(run.config) as scene:
+        learner, windows = prepare(run.config.target, run.config.source, settings, scene)
+        if _actions(_samples(windows)) != _actions(run.tensors("samples")):
+            raise UserError(
+                f"The datasets of {run.path} have changed since it began. Restore them, or start "
+                "a new run."
+            )
         Loop(run, settings, learner, scene).train()
     write_report(run)
 
 
-@contextmanager
-def _prepared(
-    config: RunConfig, settings: CotrainSettings
-) -> Iterator[tuple[CotrainLearner, list[Windows], Env | None]]:
+def prepare(
+    target: Sequence[StrPath],
+    source: Sequence[StrPath],
+    settings: CotrainSettings,
+    scene: Env | None = None,
+) -> tuple[CotrainLearner, list[Windows]]:
     """Quick checks come before the decoding, which takes a while."""
-    domains = open_domains(config.target, config.source)
+    domains = open_domains(target, source)
     if settings.batch < len(domains):
         raise UserError(f"--batch is less than the number of bodies, {len(domains)}. Raise it.")
     prepare_torch(settings)
-    policy = _new_policy(domains, settings)
-    scene = make_env(config.env, config.look) if config.env else None
-    try:
-        if scene is not None:
-            first = domains[0][0]
-            require_fit(policy, scene, f"A policy from {first.path}")
-            if first.fps != (rate := scene.metadata["render_fps"]):
-                console.warn(f"{first.path} has {first.fps} steps a second, and --env {rate:g}.")
-        windows = read_domains(domains, settings)
-        for units, domain in zip(policy.units, windows, strict=True):
-            rows = domain.spread(_SAMPLES_FOR_UNITS)
-            units.fit(domain.state[rows], domain.chunks(rows)[0])
-        yield CotrainLearner(policy, windows, settings), windows, scene
-    finally:
-        if scene is not None:
-            scene.close()
+    policy, first = _new_policy(domains, settings), domains[0][0]
+    if scene is not None:
+        require_fit(policy, scene, f"A policy from {first.path}")
+        if first.fps != (rate := scene.metadata["render_fps"]):
+            console.warn(f"{first.path} has {first.fps:g} steps a second, and --env {rate:g}.")
+    windows = read_domains(domains, settings)
+    for units, domain in zip(policy.units, windows, strict=True):
+        rows = domain.spread(_SAMPLES_FOR_UNITS)
+        units.fit(domain.state[rows], domain.chunks(rows)[0])
+    return CotrainLearner(policy, windows, settings), windows
+
+
+def _scene(config: RunConfig) -> AbstractContextManager[Env | None]:
+    return closing(make_env(config.env, config.look)) if config.env else nullcontext()
 
 
 def _new_policy(domains: Sequence[Domain], settings: CotrainSettings) -> ChunkPolicy:
@@ -135,12 +134,16 @@ def _new_policy(domains: Sequence[Domain], settings: CotrainSettings) -> ChunkPo
     )
 
 
-def _samples(windows: Sequence[Windows]) -> dict[str, Any]:
+def _samples(windows: Sequence[Windows]) -> Tree:
     """Kept in the run, so that its report can be drawn without the datasets."""
     return {
         str(index): vars(domain.take(domain.spread(_SAMPLES_FOR_REPORT)))
         for index, domain in enumerate(windows)
     }
+
+
+def _actions(samples: Tree) -> dict[str, list[Any]]:
+    return {name: sample["actions"].tolist() for name, sample in samples.items()}
 
 
 def _paths(given: StrPath | Sequence[StrPath]) -> list[str]:

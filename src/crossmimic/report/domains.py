@@ -101,7 +101,7 @@ def _draw_neighbours(target: Seen, source: Seen) -> bytes:
     figure, grid = _grid(["target", "nearest source"])
     for column, rows in zip(grid, zip(shown, nearest, strict=True), strict=False):
         for axes, seen, row in zip(column, (target, source), rows, strict=True):
-            axes.imshow(seen.batch.frames[row])
+            axes.imshow(seen.batch.frames[row].numpy())
     return png(figure)
 
 
@@ -123,7 +123,7 @@ def _draw_pairs(target: Seen, source: Seen, names: Body) -> bytes:
         )
         for axes, seen, row, colour in lines:
             mask, width = seen.batch.mask[row], seen.body.view_width
-            axes.imshow(seen.batch.frames[row], extent=(0, width or 1, width or 1, 0))
+            axes.imshow(seen.batch.frames[row].numpy(), extent=(0, width or 1, width or 1, 0))
             if width and {"x", "y"} <= set(seen.body.action_names) & set(names.action_names):
                 path = seen.batch.actions[row][mask][:, [*map(names.action_names.index, "xy")]]
                 axes.plot(*path.T, c="white", lw=2.6, scalex=False, scaley=False)

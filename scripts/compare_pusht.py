@@ -1,0 +1,57 @@
+"""Print the tables of docs/methods/egobridge.md from results/pusht/.
+
+python scripts/compare_pusht.py
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from scipy import stats
+
+from crossmimic.envs.pusht.env import SOLVED_COVERAGE, SUCCESS_SCORE
+from crossmimic.recipes.tables import PUSHT
+
+RESULTS = Path(__file__).parents[1] / "results" / "pusht"
+# Two shapes of one area have an intersection over union of c / (2 - c) at the coverage c.
+IOU_SCORE = 2 * 0.9 / (1 + 0.9) / SOLVED_COVERAGE
+
+
+def scores(method):
+    """(seeds, settings, episodes)"""
+    return np.array(
+        [
+            [
+                json.loads((RESULTS / f"{setting}_{method}_fast_{seed}.json").read_text())
+                for setting in PUSHT.settings
+            ]
+            for seed in PUSHT.seeds.get(method, (0,))
+        ]
+    )
+
+
+def percent(method, least=SUCCESS_SCORE):
+    return 100 * (scores(method) >= least).mean(2)
+
+
+def row(*cells):
+    print("|", " | ".join(cells), "|")
+
+
+def cell(score, rates):
+    by_seed = f" ({', '.join(f'{rate:.0f}' for rate in rates)})" if len(rates) > 1 else ""
+    return f"{score:.2f}, {rates.mean():.0f}%{by_seed}"
+
+
+def interval(differences):
+    low, high = stats.ttest_1samp(differences, 0).confidence_interval(0.95)
+    return f"{differences.mean():+.1f} ({low:+.1f} to {high:+.1f})"
+
+
+if __name__ == "__main__":
+    for method in ("expert", *PUSHT.seeds):
+        row(f"`{method}`", *map(cell, scores(method).mean((0, 2)), percent(method).T))
+    for method in ("egobridge", "cotrain"):
+        row(f"`{method}`, IoU", *(f"{rate:.0f}%" for rate in percent(method, IOU_SCORE).mean(0)))
+    lead = percent("egobridge") - percent("cotrain")
+    row("lead over `cotrain`", *map(interval, lead.T), interval(lead.mean(1)))
