@@ -36,7 +36,7 @@ def time_dtw(length):
     ours = milliseconds(lambda: ops.pairwise_dtw(a, b), 20)
     theirs = milliseconds(lambda: cdist_dtw(a.numpy(), b.numpy()), 3)
     print(
-        f"DTW, length {length}: tslearn {theirs:.1f} ms, ours {ours:.2f} ms: {theirs / ours:.0f} times"
+        f"DTW of {length}: tslearn {theirs:.1f} ms, ours {ours:.2f} ms: {theirs / ours:.0f} times"
     )
 
 

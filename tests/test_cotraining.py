@@ -14,11 +14,13 @@ import torch
 import zarr
 
 import crossmimic
-from crossmimic.core.types import Body, Episode
+from crossmimic.core.settings import ChunkSettings
+from crossmimic.core.types import Body, Episode, unnamed
 from crossmimic.cotraining.learner import CotrainLearner
 from crossmimic.cotraining.settings import METHODS
 from crossmimic.data.lerobot.writer import write_lerobot
 from crossmimic.data.windows import Windows
+from crossmimic.nn.units import Units
 from crossmimic.report.domains import distances
 from crossmimic.run.folder import Run
 
@@ -162,10 +164,11 @@ def test_a_users_own_alignment_loss_is_called(train):
 
 
 @pytest.mark.parametrize(
-    "network", [{}, {"preset": "paper", "width": 8, "batch": 4, "executed": 4}]
+    "network",
+    [{}, {"optimizer": "adamw"}, {"preset": "paper", "width": 8, "batch": 4, "executed": 4}],
 )
 def test_an_interrupted_run_resumes_to_the_same_weights(train, cli, monkeypatch, tmp_path, network):
-    options = {**network, "steps": 6 if network else 50}
+    options = {**network, "steps": 6 if "preset" in network else 50}
     unbroken, update = train("unbroken", **options), CotrainLearner.update
 
     def interrupted(self, step):
@@ -251,6 +254,9 @@ def test_a_bad_dataset_is_named_before_training(cli, reaching, tmp_path, make, f
         ("--env pusht", "arm has 3 actions"),
         ("--method egobridge", "needs a second body"),
         ("--method egobrige", "Did you mean 'egobridge'"),
+        ("--look purple", "Give --env too"),
+        ("--alignment dtw", "ot, mmd, none"),
+        ("--alignment torch.nn:Linear", "arguments defaults"),
         ("--executed 32", "more than --horizon"),
         ("--alignment missing:Loss", "Cannot load the alignment"),
     ],
@@ -259,6 +265,39 @@ def test_bad_flags_are_named_before_training(cli, reaching, tmp_path, flags, cau
     out = tmp_path / "run"
     error = cli("cotrain", "--target", reaching[0], "--out", out, *flags.split(), code=2).err
     assert cause in error and not out.exists()
+
+
+@pytest.mark.parametrize(
+    ("names", "unit", "cause"),
+    [(("y", "x"), 10, "environment's order"), (("x", "y"), 0.01, "its units")],
+)
+def test_actions_that_the_environment_would_misread_are_refused(
+    train, tmp_path, names, unit, cause
+):
+    target = write_reaching(tmp_path / "arm", Body("arm", names, names), unit=unit)
+    with pytest.raises(crossmimic.UserError, match=cause):
+        train(target=target, source=None, env="pusht")
+
+
+def test_the_policy_may_go_where_only_the_source_went(train, tmp_path):
+    far = write_reaching(tmp_path / "far", HAND, unit=2)
+    policy = crossmimic.load_policy(train(source=far, temperature=10))
+    frames = torch.from_numpy(scene((9, 9), WHITE)).expand(50, -1, -1, -1)
+    furthest = policy.plan(frames, torch.full((50, 2), 16.0))[..., 0].max()
+    assert furthest == max(each.actions[0, 1] for each in crossmimic.open_dataset(far)) > 25
+
+
+@pytest.mark.parametrize(
+    ("bodies", "relative"),
+    [
+        ([ARM, HAND], 2),
+        ([ARM, Body("hand", ("x", "y"), ("y",))], 1),
+        ([Body("", unnamed(7), unnamed(7))], 0),
+    ],
+)
+def test_actions_are_relative_only_where_every_body_names_their_origin(bodies, relative):
+    for body in bodies:
+        assert Units(body, bodies, ChunkSettings(), None).origins.sum() == relative
 
 
 def test_the_reports_distance_tells_apart_from_mixed():

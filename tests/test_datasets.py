@@ -46,11 +46,23 @@ def test_zarr_is_read_an_episode_at_a_time(tmp_path):
         dataset[1]
 
 
+def test_a_partial_copy_of_a_zarr_is_noticed(tmp_path, cli):
+    store = zarr.open_group(tmp_path / "replay.zarr", mode="w", zarr_format=2)
+    store.create_array("data/action", data=np.ones((6, 2)), chunks=(3, 2))
+    store["meta/episode_ends"] = np.array([6])
+    (tmp_path / "replay.zarr/data/action/1.0").unlink()
+    assert "data/action lacks 1 of its 2 chunks" in cli("inspect", tmp_path / "replay.zarr").out
+    assert (
+        "Did you mean" in cli("cotrain", "--target", tmp_path, "--out", tmp_path / "r", code=2).err
+    )
+
+
 def test_a_real_lerobot_dataset_is_read_and_older_ones_are_refused(samples, cli):
     found = json.loads(cli("inspect", samples / "lerobot/v30_rebot_b601", "--json").out)
     names = "episodes", "frames", "fps", "action_dim", "cameras", "warnings"
     assert [found[name] for name in names] == [1, 871, 30, 7, {}, []]
-    assert "Convert it" in cli("inspect", samples / "lerobot/v21_unitree_g1", code=2).err
+    for older in ("v21_unitree_g1", "v1x_pusht"):
+        assert "Convert it" in cli("inspect", samples / "lerobot" / older, code=2).err
 
 
 def test_a_recording_reads_back_as_it_was_played(recorded):

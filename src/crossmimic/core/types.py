@@ -50,6 +50,11 @@ class Body:
     """Where the camera looks straight down on the plane of x and y: its width in their units."""
 
 
+def unnamed(count: int) -> tuple[str, ...]:
+    """Names for columns that have none. They meet only those of a vector of the same length."""
+    return tuple(f"{column + 1} of {count}" for column in range(count))
+
+
 @dataclass(frozen=True)
 class Step:
     """What a simulator shows after a reset or a decision."""

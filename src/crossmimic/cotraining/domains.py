@@ -2,13 +2,15 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.settings import ChunkSettings
 from crossmimic.core.types import Body
 from crossmimic.data.dataset import Dataset
-from crossmimic.data.formats import open_dataset
+from crossmimic.data.formats import is_lerobot, is_zarr, open_dataset
 from crossmimic.data.windows import Windows
 from crossmimic.run import console
 
@@ -34,6 +36,8 @@ def open_domains(target: Sequence[StrPath], source: Sequence[StrPath]) -> list[D
                 f"{_described(first)}. Components meet by name, so name the shared ones alike."
             )
         sources.setdefault(dataset.body, []).append(dataset)
+    for dataset in itertools.chain(others, *sources.values()):
+        _warn_of_differences(dataset, first)
     return [[first, *others], *sources.values()]
 
 
@@ -47,17 +51,47 @@ def read_domains(domains: Sequence[Domain], network: ChunkSettings) -> list[Wind
         ]
 
 
-def _open_demonstrations(path: StrPath) -> Dataset:
+def _open_demonstrations(given: StrPath) -> Dataset:
+    path = Path(given)
+    if path.exists() and not _is_dataset(path):
+        inside = [str(each) for each in sorted(path.glob("*")) if _is_dataset(each)]
+        way_out = (
+            f"Did you mean {inside[0]}?" if inside else "For videos, use `crossmimic imitate`."
+        )
+        raise UserError(
+            f"{path} has no actions to read: it is neither a LeRobot folder nor a Diffusion "
+            f"Policy zarr. {way_out}"
+        )
     dataset = open_dataset(path)
     if not dataset:
         raise UserError(f"{path} has no episodes. Record some, or leave it out.")
     if not dataset.body.action_names:
-        raise UserError(f"{path} has no actions. To learn from videos, use `crossmimic imitate`.")
+        raise UserError(f"{path} has no actions. Store them as the feature 'action'.")
     if not dataset.cameras:
         raise UserError(f"{path} has no camera, and a policy learns from pictures. Leave it out.")
-    if len(dataset.cameras) > 1:
-        console.warn(f"{path} has several cameras. Only {next(iter(dataset.cameras))} is used.")
-    return dataset
+    for warning in dataset.warnings:
+        console.warn(warning)
+    (camera, shape), *others = dataset.cameras.items()
+    if others:
+        console.warn(f"{path} has several cameras. Only {camera} is used.")
+    return replace(dataset, cameras={camera: shape})
+
+
+def _is_dataset(path: Path) -> bool:
+    return is_lerobot(path) or is_zarr(path)
+
+
+def _warn_of_differences(dataset: Dataset, target: Dataset) -> None:
+    if dataset.fps != target.fps:
+        console.warn(
+            f"{dataset.path} has {dataset.fps:g} steps a second and {target.path} has "
+            f"{target.fps:g}. Nothing is resampled, so their chunks differ in duration."
+        )
+    wanted = set(target.body.state_names)
+    if wanted and not wanted & set(dataset.body.state_names):
+        console.warn(
+            f"{dataset.path} has none of the target's state, so it teaches by sight alone."
+        )
 
 
 def _described(dataset: Dataset) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.core.types import Metrics, Tree
 from crossmimic.cotraining.alignment import AlignmentLoss, DiscrepancyLoss
 from crossmimic.cotraining.settings import CotrainSettings
@@ -147,7 +148,16 @@ def alignment_loss(settings: CotrainSettings) -> nn.Module | None:
                 normalize=settings.normalize_features,
                 debias=settings.debias,
             )
-    return find_part("alignment", settings.alignment)()
+    name = settings.alignment
+    if ":" not in name:
+        raise unknown_name("alignment", name, ("ot", "mmd", "none", "module:Class"))
+    try:
+        loss = find_part("alignment", name)()
+    except TypeError as error:
+        raise UserError(f"Cannot build {name} ({error}). Give its arguments defaults.") from error
+    if any(weight.requires_grad for weight in loss.parameters()):
+        raise UserError(f"{name} has weights, which would not be trained. Freeze or remove them.")
+    return loss.to(settings.device)
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:

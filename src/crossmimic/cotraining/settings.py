@@ -61,9 +61,13 @@ class CotrainSettings(ChunkSettings, RunSettings):
     """Width of mmd's Gaussian kernel."""
 
 
+# In any preset: SOAP would take hours over ResNet-18's wide matrices.
+_FOR_UNET = {"optimizer": "adamw", "learning_rate": 1e-4}
+
 PRESETS: Mapping[str, Mapping[str, Any]] = {
     "fast": {},
     "paper": {
+        **_FOR_UNET,
         "policy": "unet",
         "width": 512,
         "executed": 8,
@@ -73,8 +77,6 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
         "eval_every": 10_000,
         "save_seconds": 900,
         "balance_datasets": False,
-        "optimizer": "adamw",
-        "learning_rate": 1e-4,
         "warmup_steps": 500,
         "weight_decay": 1e-6,
         "gradient_clip": 0,
@@ -97,4 +99,5 @@ METHODS: Mapping[str, Mapping[str, Any]] = {
 
 
 def resolve(method: str, preset: str, overrides: Mapping[str, Any]) -> CotrainSettings:
-    return CotrainSettings.parse(layered(PRESETS, preset, METHODS, method, overrides))
+    values = layered(PRESETS, preset, METHODS, method, overrides)
+    return CotrainSettings.parse(_FOR_UNET | values if values.get("policy") == "unet" else values)

@@ -6,6 +6,9 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import Any
 
+from gymnasium.spaces import Box
+from torch import Tensor
+
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.settings import ChunkSettings
@@ -25,13 +28,16 @@ from crossmimic.run.loop import Loop
 
 _SAMPLES_FOR_REPORT = 200
 _SAMPLES_FOR_UNITS = 50_000
+# Actions that stay within this share of their space, or leave it by ten times as much, are in
+# other units.
+_UNITS_MARGIN = 0.01
 
 
 def cotrain(
     target: StrPath | Sequence[StrPath],
     out: StrPath,
     *,
-    source: StrPath | Sequence[StrPath] = (),
+    source: StrPath | Sequence[StrPath] | None = None,
     env: str | None = None,
     look: str = "default",
     method: str | None = None,
@@ -54,15 +60,16 @@ def cotrain(
     Raises:
         UserError: on bad input, before anything is written.
     """
-    targets, sources = _paths(target), _paths(source)
+    targets, sources = _paths(target), _paths(source or ())
     method = method or ("egobridge" if sources else "target-only")
     settings = resolve(method, preset, overrides)
     require_unused(out)
-    alignment_loss(settings)
     if settings.use_sources and not sources:
         raise UserError(f"{method} needs a second body. Give --source, or --method target-only.")
     if settings.executed > settings.horizon:
         raise UserError("--executed is more than --horizon, the length of a chunk. Lower it.")
+    if look != "default" and not env:
+        raise UserError("--look dresses an environment. Give --env too, or leave it out.")
     config = RunConfig(
         kind="cotrain",
         env=env,
@@ -106,6 +113,7 @@ def prepare(
     if settings.batch < len(domains):
         raise UserError(f"--batch is less than the number of bodies, {len(domains)}. Raise it.")
     prepare_torch(settings)
+    alignment_loss(settings)
     policy, first = _new_policy(domains, settings), domains[0][0]
     if scene is not None:
         require_fit(policy, scene, f"A policy from {first.path}")
@@ -115,7 +123,23 @@ def prepare(
     for units, domain in zip(policy.units, windows, strict=True):
         rows = domain.spread(_SAMPLES_FOR_UNITS)
         units.fit(domain.state[rows], domain.chunks(rows)[0])
+    if scene is not None:
+        _require_same_units(windows[0].actions, scene, first.path)
     return CotrainLearner(policy, windows, settings), windows
+
+
+def _require_same_units(actions: Tensor, scene: Env, dataset: Path) -> None:
+    assert isinstance(scene.action_space, Box)
+    low, high = scene.action_space.low.ravel(), scene.action_space.high.ravel()
+    least, most = actions.amin(0).numpy(), actions.amax(0).numpy()
+    margin = _UNITS_MARGIN * (high - low)
+    beyond = (least < low - 10 * margin) | (most > high + 10 * margin)
+    if beyond.any() or (most - least < margin).all():
+        raise UserError(
+            f"The actions of {dataset} run from {least.min():g} to {most.max():g}, and those of "
+            f"the environment from {low.min():g} to {high.max():g}. Store them in its units, or "
+            "leave out --env."
+        )
 
 
 def _scene(config: RunConfig) -> AbstractContextManager[Env | None]:

@@ -1,6 +1,6 @@
 """A dataset: episodes that are read one at a time, and what is known without reading them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self, overload
@@ -17,8 +17,8 @@ MAX_EPISODE_BYTES = 4 * 2**30
 class Dataset(Sequence[Episode]):
     path: Path
     format: str
-    readers: Sequence[Callable[[], Episode]] = field(repr=False)
-    """One per episode."""
+    readers: Sequence[Callable[[Collection[str]], Episode]] = field(repr=False)
+    """One per episode. It is told which cameras to read."""
     lengths: Sequence[int] = field(default=(), repr=False)
     """Empty where only decoding can tell."""
     fps: float | None = None
@@ -27,6 +27,7 @@ class Dataset(Sequence[Episode]):
     state: str | None = None
     """The observation that is proprioception."""
     body: Body = field(default_factory=Body)
+    warnings: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.readers)
@@ -38,7 +39,7 @@ class Dataset(Sequence[Episode]):
     def __getitem__(self, index: int | slice) -> Episode | Self:
         if isinstance(index, slice):
             return replace(self, readers=self.readers[index], lengths=self.lengths[index])
-        return self.readers[index]()
+        return self.readers[index](self.cameras)
 
     def vectors(self, index: int, episode: Episode) -> tuple[Vector, Vector]:
         """The state and the actions of episode `index`, provided that they are finite."""
@@ -52,8 +53,3 @@ class Dataset(Sequence[Episode]):
                     f"step {finite.argmin()}. Mend or remove that episode."
                 )
         return state, actions
-
-
-def unnamed(count: int) -> tuple[str, ...]:
-    """Names for columns that have none. They meet only those of a vector of the same length."""
-    return tuple(f"{column + 1} of {count}" for column in range(count))

@@ -1,5 +1,6 @@
 """Diffusion Policy's replay buffers: zarr arrays of all steps, and where the episodes end."""
 
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,8 @@ import numpy as np
 import zarr
 
 from crossmimic.core.errors import UserError
-from crossmimic.core.types import Body, Episode
-from crossmimic.data.dataset import MAX_EPISODE_BYTES, Dataset, unnamed
+from crossmimic.core.types import Body, Episode, unnamed
+from crossmimic.data.dataset import MAX_EPISODE_BYTES, Dataset
 
 # The files store no rate. This is that of PushT, simulated and real.
 _FPS = 10.0
@@ -41,6 +42,17 @@ def open_replay(path: Path) -> Dataset:
     # PushT's state goes on with the block's pose, which no robot could know.
     is_pusht = (state, state_dim, actions.shape[1]) == ("state", 5, 2)
     body = _PUSHT if is_pusht else Body("", unnamed(actions.shape[1]), unnamed(state_dim))
+    warnings = [
+        f"{path}: data/{key} lacks {missing} of its {each.nchunks} chunks, which read as "
+        f"{each.fill_value}. Unless they are meant to, copy it again."
+        for key, each in used.items()
+        if (missing := each.nchunks - each.nchunks_initialized)
+    ]
+    if state == "state" and not is_pusht:
+        warnings.append(
+            f"{path}: a policy reads all of data/state. If a robot cannot sense all of it, store "
+            "the part that it can as data/agent_pos."
+        )
     return Dataset(
         path,
         "diffusion-policy",
@@ -53,12 +65,20 @@ def open_replay(path: Path) -> Dataset:
         {key: (each.shape[1], each.shape[2]) for key, each in cameras.items()},
         state,
         body,
+        warnings,
     )
 
 
 def _read(
-    path: Path, arrays: dict[str, Any], state: str | None, body: Body, index: int, steps: slice
+    path: Path,
+    arrays: dict[str, Any],
+    state: str | None,
+    body: Body,
+    index: int,
+    steps: slice,
+    cameras: Collection[str],
 ) -> Episode:
+    arrays = {key: each for key, each in arrays.items() if key in ("action", state, *cameras)}
     length, where = steps.stop - steps.start, f"{path}, episode {index}"
     if sum(each.nbytes / each.shape[0] for each in arrays.values()) * length > MAX_EPISODE_BYTES:
         raise UserError(f"{where} is larger than 4 GiB. Split it, or scale it down.")

@@ -42,7 +42,7 @@ def inspect(path: StrPath) -> Inspection:
 
 def _inspect_dataset(dataset: Dataset) -> Inspection:
     assert dataset.fps is not None
-    warnings = [] if dataset else [f"{dataset.path} has no episodes."]
+    warnings = [*dataset.warnings] if dataset else [f"{dataset.path} has no episodes."]
     for index in range(len(dataset)):
         try:
             dataset.vectors(index, dataset[index])

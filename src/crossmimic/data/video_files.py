@@ -1,5 +1,6 @@
 """Plain videos as a dataset: one episode a file."""
 
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
@@ -40,7 +41,7 @@ def find_videos(path: StrPath) -> list[Path]:
     return files
 
 
-def _read(file: Path) -> Episode:
+def _read(file: Path, _cameras: Collection[str]) -> Episode:
     times, frames = [], []
     for decoded in video.decode(file):
         times.append(decoded.time)

@@ -10,8 +10,7 @@ import torch
 
 from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.core.files import StrPath
-from crossmimic.core.types import Body, Episode, Policy
-from crossmimic.data.dataset import unnamed
+from crossmimic.core.types import Body, Episode, Policy, unnamed
 from crossmimic.data.lerobot.info import STATE
 from crossmimic.data.lerobot.writer import write_lerobot
 from crossmimic.data.video import write_video

@@ -50,7 +50,7 @@ class ChunkPolicy(nn.Module):
         else:
             anchor, self.encoder = None, ResNetEncoder(self.state_dim)
             self.head = DiffusionHead(self.encoder.feature_dim, chunk, network.width)
-        self.units = [Units(body, target, network, anchor) for body in spec.bodies]
+        self.units = [Units(body, spec.bodies, network, anchor) for body in spec.bodies]
         self.stored_units = nn.ModuleList(self.units)
         self._planned: deque[Vector] = deque()
         self.eval()
@@ -61,7 +61,7 @@ class ChunkPolicy(nn.Module):
         chunks = self.head.sample(
             self.encoder(frames, units.state(state)), spec.network.temperature
         )
-        return units.real_actions(chunks, state)
+        return units.real_actions(chunks, state).clamp(*self._bounds())
 
     def reset(self) -> None:
         """Forget the actions that are planned."""
@@ -84,6 +84,12 @@ class ChunkPolicy(nn.Module):
     def save(self, path: Path) -> None:
         metadata = {"observes": self.observes, "spec": self.spec.model_dump_json()}
         write_tensors(path, self.state_dict(), metadata)
+
+    def _bounds(self) -> tuple[Tensor, Tensor]:
+        """The least and the most that any body was seen to do."""
+        own = self.units[0].action_bounds
+        seen = torch.cat([each.action_bounds.where(each.has_action, own) for each in self.units])
+        return seen.amin(0), seen.amax(0)
 
     def _read(self, observation: Any) -> tuple[Any, Vector]:
         frame = checked_frame(_entry(observation, self.spec.camera, "pixels"))

@@ -37,7 +37,16 @@ def snapshot_optimizer(optimizer: torch.optim.Optimizer) -> Tree:
 
 
 def restore_optimizer(optimizer: torch.optim.Optimizer, snapshot: Tree) -> None:
-    state = {int(index): moments for index, moments in snapshot.items()}
+    weights = optimizer.param_groups[0]["params"]
+
+    def laid_out(moment: Tensor, weight: Tensor) -> Tensor:
+        # Fused optimisers walk raw memory, and files keep no layout such as channels-last.
+        return torch.empty_like(weight).copy_(moment) if moment.shape == weight.shape else moment
+
+    state = {
+        int(index): {name: laid_out(each, weights[int(index)]) for name, each in moments.items()}
+        for index, moments in snapshot.items()
+    }
     optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
 
 

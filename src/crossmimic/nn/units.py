@@ -1,14 +1,16 @@
 """Between one body's real units and a network's."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
 from crossmimic.core.settings import ChunkSettings
-from crossmimic.core.types import Body
+from crossmimic.core.types import Body, unnamed
 
 
 class Units(nn.Module):
-    """Vectors have the target's components. Those that `body` lacks become 0.
+    """Vectors have the components of the first of `bodies`. Those that `body` lacks become 0.
 
     The state's columns in `anchor` are scaled as the keypoints are, and not by their own spread.
     """
@@ -22,16 +24,20 @@ class Units(nn.Module):
     action_bounds: Tensor
 
     def __init__(
-        self, body: Body, target: Body, network: ChunkSettings, anchor: tuple[int, int] | None
+        self,
+        body: Body,
+        bodies: Sequence[Body],
+        network: ChunkSettings,
+        anchor: tuple[int, int] | None,
     ) -> None:
         super().__init__()
         self._view_width, self._anchor = body.view_width, anchor
         # The UNet's sampler clips its chunks to [-1, 1].
         self._by_range = network.policy == "unet"
-        states, actions = target.state_names, target.action_names
+        states, actions = bodies[0].state_names, bodies[0].action_names
         has_action = torch.tensor([name in body.action_names for name in actions])
         origins = torch.zeros(len(states), len(actions))
-        for name in set(states) & set(actions) if network.relative_actions else ():
+        for name in _relative_components(bodies) if network.relative_actions else ():
             origins[states.index(name), actions.index(name)] = 1
         self.register_buffer("has_action", has_action, persistent=False)
         self.register_buffer("origins", origins * has_action, persistent=False)
@@ -63,13 +69,22 @@ class Units(nn.Module):
         return (actions - centre) / scale
 
     def real_actions(self, chunks: Tensor, state: Tensor) -> Tensor:
-        """Never beyond what the body was seen to do."""
-        actions = chunks * self.action_scale + self.action_centre + self._origin(state)
-        return actions.clamp(*self.action_bounds)
+        return chunks * self.action_scale + self.action_centre + self._origin(state)
 
     def _origin(self, state: Tensor) -> Tensor:
         # Not a matrix product, which autocast would round to 8 bits.
         return (state[..., None] * self.origins).sum(1)[:, None]
+
+
+def _relative_components(bodies: Sequence[Body]) -> list[str]:
+    """The actions that every body that has them can measure from a state of the same name."""
+    names = bodies[0].action_names
+    return [
+        name
+        for name in names
+        if names != unnamed(len(names))
+        and all(name in body.state_names for body in bodies if name in body.action_names)
+    ]
 
 
 def _centre_and_scale(values: Tensor, by_range: bool) -> tuple[Tensor, Tensor]:

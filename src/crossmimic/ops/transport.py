@@ -85,7 +85,8 @@ class _Plan(torch.autograd.Function):
         (plan,) = ctx.saved_tensors
 
         def centred(values: Tensor) -> Tensor:
-            return values - len(plan) * (plan * values).sum(1, keepdim=True)
+            means: Tensor = len(plan) * (plan * values).sum(1, keepdim=True)
+            return values - means
 
         absorbed = _newton(plan, (plan * centred(gradient)).sum(0), 1e-14)
         return plan * centred(absorbed - gradient) / ctx.epsilon, None

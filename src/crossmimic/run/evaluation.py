@@ -7,6 +7,7 @@ from crossmimic.core.files import StrPath
 from crossmimic.core.types import Policy
 from crossmimic.envs.registry import Env, make_env
 from crossmimic.envs.simulator import Simulator, read_proprioception
+from crossmimic.nn.chunk_policy import ChunkPolicy
 from crossmimic.run import rollout
 from crossmimic.run.folder import Run
 from crossmimic.run.policies import load_policy
@@ -53,3 +54,13 @@ def require_fit(policy: Policy, env: Env, subject: str) -> None:
             f"{subject} has {policy.action_dim} actions and reads {policy.state_dim} numbers of "
             f"state; the environment has {offered[0]} and {offered[1]}. Use an --env that fits."
         )
+    if isinstance(policy, ChunkPolicy) and "body" in env.metadata:
+        for kind in ("action_names", "state_names"):
+            own, asked = (
+                getattr(each, kind) for each in (policy.spec.bodies[0], env.metadata["body"])
+            )
+            if own != asked and set(own) == set(asked):
+                raise UserError(
+                    f"{subject} has ({', '.join(own)}) where the environment has "
+                    f"({', '.join(asked)}). Store the columns in the environment's order."
+                )

@@ -31,7 +31,7 @@ class Rollout:
 @dataclass(frozen=True)
 class Evaluation:
     scores: list[float]
-    """Each episode's `score` in its last info or, without one, its sum of rewards."""
+    """Each episode's sum of rewards or, where `metadata["score"]` is `best`, its best one."""
     success: float | None
     """The share of episodes that end with `is_success` in their info, where there is one."""
 
@@ -65,7 +65,7 @@ def play(
             rewards.append(float(reward))
             if terminated or truncated:
                 break
-    score = float(info.get("score", sum(rewards)))
+    score = max(rewards) if env.metadata.get("score") == "best" else sum(rewards)
     return Rollout(score, info.get("is_success"), frames, observations, actions, rewards)
 
 

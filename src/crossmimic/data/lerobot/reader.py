@@ -3,7 +3,7 @@
 import io
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 from PIL import Image
 
 from crossmimic.core.errors import UserError
-from crossmimic.core.types import Body, Episode, Frames, Vector
+from crossmimic.core.types import Body, Episode, Frames, Vector, unnamed
 from crossmimic.data import video
-from crossmimic.data.dataset import MAX_EPISODE_BYTES, Dataset, unnamed
+from crossmimic.data.dataset import MAX_EPISODE_BYTES, Dataset
 from crossmimic.data.lerobot.info import ACTION, REWARD, STATE, VERSION, VIEW_WIDTH, Feature, Info
 
 Row = Mapping[str, Any]
@@ -46,7 +46,7 @@ def open_lerobot(path: Path) -> Dataset:
 def _read_info(path: Path) -> Info:
     file = path / "meta" / "info.json"
     try:
-        stored = json.loads(file.read_bytes())
+        stored = json.loads(file.read_bytes()) if file.exists() else {"codebase_version": "v1"}
         version = stored.get("codebase_version")
         if version == VERSION:
             return Info.model_validate(stored)
@@ -55,7 +55,7 @@ def _read_info(path: Path) -> Info:
         raise UserError(f"{file} is damaged ({cause}). Copy it again.") from error
     raise UserError(
         f"{path} is a LeRobot dataset of version {version}, and only {VERSION} is read. "
-        "Convert it with LeRobot's convert_dataset_v21_to_v30 script."
+        "Convert it with LeRobot's scripts, the last of which is convert_dataset_v21_to_v30."
     )
 
 
@@ -84,9 +84,9 @@ def _names(feature: Feature | None) -> tuple[str, ...]:
     return names if len(set(names)) == len(names) == count else unnamed(count)
 
 
-def _read(path: Path, info: Info, row: Row) -> Episode:
+def _read(path: Path, info: Info, row: Row, cameras: Collection[str]) -> Episode:
     where, length = f"{path}, episode {row['episode_index']}", row["length"]
-    if 3 * length * sum(map(math.prod, _cameras(info).values())) > MAX_EPISODE_BYTES:
+    if 3 * length * sum(math.prod(_cameras(info)[key]) for key in cameras) > MAX_EPISODE_BYTES:
         raise UserError(f"{where} decodes to more than 4 GiB. Split it, or scale it down.")
     try:
         table = pq.read_table(
@@ -101,7 +101,7 @@ def _read(path: Path, info: Info, row: Row) -> Episode:
             for key in (ACTION, STATE, REWARD)
             if key in info.features
         }
-        cameras = {key: _frames(path, info, row, table, key) for key in _cameras(info)}
+        frames = {key: _frames(path, info, row, table, key) for key in cameras}
     except (pa.ArrowException, OSError, KeyError, ValueError, TypeError, IndexError) as error:
         cause = error if isinstance(error, UserError) else f"{error!r}. Copy it again."
         raise UserError(f"{where} cannot be read: {cause}") from error
@@ -109,7 +109,7 @@ def _read(path: Path, info: Info, row: Row) -> Episode:
     return Episode(
         # Stored timestamps may follow the wall clock, while the frames are evenly spaced.
         np.arange(length) / info.fps,
-        {**cameras, **vectors},
+        {**frames, **vectors},
         actions,
         None if rewards is None else rewards[:, 0],
         _names(info.features.get(ACTION)),

@@ -27,8 +27,8 @@ _STIFFNESS, _DAMPING = 100, 20
 class PushTEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
     """The action is the place that the pusher is drawn to.
 
-    The reward is the covered share of the goal, over 0.95 and at most 1. In `info`, `score` is the
-    episode's best reward so far, and `is_success` says whether that has reached 0.9. A learned
+    The reward is the covered share of the goal, over 0.95 and at most 1. An episode's score is
+    its best reward, and `is_success` in `info` says whether that has reached 0.9. A learned
     policy reads `pixels` and `agent_pos`; the poses (x, y, angle) are there for the demonstrator.
     """
 
@@ -36,6 +36,7 @@ class PushTEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         "render_modes": ["rgb_array"],
         "render_fps": 10,
         "static_camera": True,
+        "score": "best",
     }
 
     def __init__(
@@ -99,7 +100,7 @@ class PushTEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         coverage /= self._goal.area
         reward = min(coverage / SOLVED_COVERAGE, 1.0)
         self._best = max(self._best, reward)
-        info = {"score": self._best, "is_success": self._best >= SUCCESS_SCORE}
+        info = {"is_success": self._best >= SUCCESS_SCORE}
         return observation, reward, coverage > SOLVED_COVERAGE, False, info
 
     def render(self) -> Any:
