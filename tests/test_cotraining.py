@@ -321,3 +321,14 @@ def test_a_sweep_scores_one_run_in_every_setting(cli, tmp_path):
     ]
     (score,) = json.loads((tmp_path / "pusht" / "base_cotrain_smoke_5.json").read_text())
     assert float(rows[0]["score"]) == pytest.approx(score, abs=1e-3)
+
+
+def test_a_mirrored_sample_keeps_its_pusher_where_its_state_says(pusht_data):
+    dataset = crossmimic.open_dataset(pusht_data["pusht-circle"])
+    windows = Windows([dataset], dataset.body, 96, 4)
+    plain = windows.take(torch.tensor([5, 5]))
+    batch = windows.reflect(plain)
+    for frame, (x, y) in zip(batch.frames, (batch.state * 96 / 512).long(), strict=True):
+        assert frame[y, x, 2] > 200 > 100 > frame[y, x, 0]
+    torch.testing.assert_close(batch.actions[:, :, 0].sum(0), torch.full((4,), 512.0))
+    assert torch.equal(batch.actions[..., 1], plain.actions[..., 1])

@@ -29,7 +29,8 @@ def descend(optimizer, loss, steps):
 def test_the_colour_kernels_agree_with_plain_pytorch():
     frames = torch.randint(256, (2, 16, 24, 3), dtype=torch.uint8)
     table = torch.randn(4096, colours.CHANNELS, requires_grad=True)
-    found, expected = colours._LookUp.apply(frames, table), colours.look_up(frames, table)
+    given = frames, torch.randint(-20, 20, (2, 3)), table
+    found, expected = colours._LookUp.apply(*given), colours.look_up(*given)
     weights = torch.randn_like(expected)
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(*(torch.autograd.grad(y, table, weights) for y in (found, expected)))

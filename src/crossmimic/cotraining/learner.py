@@ -35,7 +35,13 @@ class CotrainLearner:
         options = settings.learning_rate, settings.weight_decay
         plain = [each for each in self._weights if each.ndim == 1 or not soap]
         self._optimizers: dict[str, torch.optim.Optimizer] = {
-            "adamw": torch.optim.AdamW(plain, options[0], weight_decay=options[1], fused=True)
+            "adamw": torch.optim.AdamW(
+                plain,
+                options[0],
+                (0.9, 0.99 if soap else 0.999),
+                weight_decay=options[1],
+                fused=True,
+            )
         }
         if soap:
             self._optimizers["soap"] = Soap((w for w in self._weights if w.ndim > 1), *options)
@@ -55,8 +61,7 @@ class CotrainLearner:
     def losses(self, align: bool) -> dict[str, Tensor]:
         """On a fresh batch, of equal size from each domain."""
         policy, count = self._trained, self._settings.batch // len(self._domains)
-        balanced, device = self._settings.balance_datasets, self._settings.device
-        batches = [domain.sample(count, balanced=balanced).to(device) for domain in self._domains]
+        batches = [self._sample(domain, count) for domain in self._domains]
         pairs = list(zip(policy.units, batches, strict=True))
         states = [units.state(batch.state) for units, batch in pairs]
         chunks = [units.actions(batch.actions, batch.state) for units, batch in pairs]
@@ -72,6 +77,13 @@ class CotrainLearner:
         if sources and align and self._alignment is not None:
             losses["alignment"] = self._align(self._alignment, features.split(count), batches)
         return losses
+
+    def _sample(self, domain: Windows, count: int) -> Batch:
+        settings = self._settings
+        batch = domain.sample(count, balanced=settings.balance_datasets)
+        if settings.reflect_sources and domain is not self._domains[0]:
+            batch = domain.reflect(batch)
+        return batch.to(settings.device)
 
     def _align(
         self, loss: nn.Module, features: Sequence[Tensor], batches: Sequence[Batch]
@@ -120,10 +132,8 @@ class CotrainLearner:
         loss.backward()
         if settings.gradient_clip:
             nn.utils.clip_grad_norm_(self._weights, settings.gradient_clip, foreach=True)
-        warmth = min((step + 1) / settings.warmup_steps, 1)
-        rate = settings.learning_rate * warmth * math.cos(math.pi / 2 * step / settings.steps) ** 2
         for optimizer in self._optimizers.values():
-            optimizer.param_groups[0]["lr"] = rate
+            optimizer.param_groups[0]["lr"] = settings.learning_rate_at(step)
             optimizer.step()
         if settings.average_power:
             share = (step + 1) ** -settings.average_power

@@ -1,5 +1,6 @@
 """The co-training learner's settings, and the presets and methods that choose among them."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -22,12 +23,16 @@ class CotrainSettings(ChunkSettings, RunSettings):
     """Samples per update, shared equally among the domains."""
     balance_datasets: bool = True
     """Within a domain, draw equally from each dataset, so that a small one is not drowned out."""
+    reflect_sources: bool = True
+    """Mirror half of a source's samples, if its body is a point that is seen from above."""
     optimizer: Literal["soap", "adamw"] = "soap"
     """What trains the weight matrices. SOAP needs fewer updates, and suits narrow networks."""
     learning_rate: float = Field(3e-3, gt=0)
     """The step size at its peak."""
     warmup_steps: int = Field(200, ge=1)
-    """Updates over which the step size rises. Then it falls to 0 along a cosine."""
+    """Updates over which the step size rises."""
+    decay: Literal["linear", "cosine"] = "linear"
+    """How it then falls to 0: in a line over the last 70% of the updates, or along a cosine."""
     weight_decay: float = Field(0.05, ge=0)
     """Decoupled, as in AdamW."""
     gradient_clip: float = Field(1.0, ge=0)
@@ -60,6 +65,11 @@ class CotrainSettings(ChunkSettings, RunSettings):
     bandwidth: float = Field(1.0, gt=0)
     """Width of mmd's Gaussian kernel."""
 
+    def learning_rate_at(self, step: int) -> float:
+        left = 1 - step / self.steps
+        share = min(left / 0.7, 1) if self.decay == "linear" else math.sin(math.pi / 2 * left) ** 2
+        return self.learning_rate * share * min((step + 1) / self.warmup_steps, 1)
+
 
 # In any preset: SOAP would take hours over ResNet-18's wide matrices.
 _FOR_UNET = {"optimizer": "adamw", "learning_rate": 1e-4}
@@ -77,7 +87,9 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
         "eval_every": 10_000,
         "save_seconds": 900,
         "balance_datasets": False,
+        "reflect_sources": False,
         "warmup_steps": 500,
+        "decay": "cosine",
         "weight_decay": 1e-6,
         "gradient_clip": 0,
         "average_power": 0.75,

@@ -41,7 +41,7 @@ class Windows:
         horizon: int,
         on_episode: Callable[[], None] = lambda: None,
     ) -> None:
-        self.body, self._ahead = datasets[0].body, torch.arange(horizon)
+        self.body, self._target, self._ahead = datasets[0].body, target, torch.arange(horizon)
         states, actions = [], []
         with tempfile.TemporaryFile() as file:
             for dataset in datasets:
@@ -72,6 +72,18 @@ class Windows:
         chosen = torch.randint(len(self._bounds) - 1, (count,))
         starts, stops = self._bounds[chosen], self._bounds[chosen + 1]
         return self.take(starts + torch.randint(2**62, (count,)) % (stops - starts))
+
+    def reflect(self, batch: Batch) -> Batch:
+        """Mirror every other sample from left to right, if the body is a point seen from above."""
+        body, target, width = self.body, self._target, self.body.view_width
+        if not (width and {*body.action_names} == {*body.state_names} == {"x", "y"}):
+            return batch
+        frames, state, actions = batch.frames.clone(), batch.state.clone(), batch.actions.clone()
+        frames[::2] = frames[::2].flip(2)
+        for values, names in ((state, target.state_names), (actions, target.action_names)):
+            if "x" in names:
+                values[::2, ..., names.index("x")].neg_().add_(width)
+        return Batch(frames, state, actions, batch.mask)
 
     def spread(self, count: int) -> Tensor:
         """At most `count` rows, evenly from the first to the last."""

@@ -17,7 +17,7 @@ PATCH = 8
 CHANNELS = 4
 PATCH_FEATURES = (PATCH // 2) ** 2 * CHANNELS
 
-_LEVELS = 16
+_LEVELS, _JITTER = 16, 12
 
 
 class ColourPatches(nn.Module):
@@ -33,14 +33,18 @@ class ColourPatches(nn.Module):
 
     def forward(self, frames: Tensor) -> Tensor:
         table = self.recolour(self.palette).float() / 2
-        sums = (_LookUp.apply if frames.device.type == "cpu" else look_up)(frames, table)
+        # Compression moves a colour by a level or two, and so at times into the next entry.
+        tints = torch.zeros(len(frames), 3, dtype=torch.int64)
+        tints = (tints.random_(-_JITTER, _JITTER + 1) if self.training else tints).to(frames.device)
+        sums = (_LookUp.apply if frames.device.type == "cpu" else look_up)(frames, tints, table)
         assert isinstance(sums, Tensor)
         return sums.view(len(frames), frames.shape[1] // PATCH, -1, PATCH_FEATURES)
 
 
-def look_up(frames: Tensor, table: Tensor) -> Tensor:
+def look_up(frames: Tensor, tints: Tensor, table: Tensor) -> Tensor:
     """The definition, in plain PyTorch. On a CPU, the kernels below are many times quicker."""
-    red, green, blue = (frames // (256 // _LEVELS)).long().unbind(-1)
+    tinted = (frames + tints[:, None, None]).clamp(0, 255)
+    red, green, blue = (tinted // (256 // _LEVELS)).unbind(-1)
     colours = nn.functional.embedding((red * _LEVELS + green) * _LEVELS + blue, table)
     cells: Tensor = (
         colours.unflatten(2, (-1, PATCH // 2, 2)).unflatten(1, (-1, PATCH // 2, 2)).sum((3, 6))
@@ -50,25 +54,30 @@ def look_up(frames: Tensor, table: Tensor) -> Tensor:
 
 class _LookUp(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, frames: Tensor, table: Tensor) -> Tensor:
-        ctx.cells = _cells(frames.contiguous().numpy())
+    def forward(ctx: Any, frames: Tensor, tints: Tensor, table: Tensor) -> Tensor:
+        ctx.cells = _cells(frames.contiguous().numpy(), tints.numpy())
         return torch.from_numpy(_gather(ctx.cells, table.detach().numpy()))
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
-        return None, torch.from_numpy(_scatter(ctx.cells, gradient.contiguous().numpy()))
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, None, Tensor]:
+        return None, None, torch.from_numpy(_scatter(ctx.cells, gradient.contiguous().numpy()))
 
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
-def _cells(frames: NDArray[np.uint8]) -> NDArray[np.uint16]:
+def _cells(frames: NDArray[np.uint8], tints: NDArray[np.int64]) -> NDArray[np.uint16]:
     """The palette's entries for the four pixels of each cell, patch by patch."""
     count, height, width, _ = frames.shape
     cells = np.empty((count, height // 8, width // 8, 4, 4, 2, 2), np.uint16)
+    levels = np.empty((3, 256), np.uint16)
     for n in range(count):
+        for channel in range(3):
+            for value in range(256):
+                level = min(max(value + tints[n, channel], 0), 255) >> 4
+                levels[channel, value] = level << 4 * (2 - channel)
         for y in range(height):
             for x in range(width):
                 red, green, blue = frames[n, y, x, 0], frames[n, y, x, 1], frames[n, y, x, 2]
-                entry = (red >> 4) << 8 | (green >> 4) << 4 | blue >> 4
+                entry = levels[0, red] | levels[1, green] | levels[2, blue]
                 cells[n, y >> 3, x >> 3, y >> 1 & 3, x >> 1 & 3, y & 1, x & 1] = entry
     return cells.reshape(-1, 4)
 

@@ -23,8 +23,8 @@ _ENV, _LOOK = "walker-walk", "full"
 _EPISODES, _CLIP_STEPS = 100, 250
 _SETTINGS: Mapping[str, Any] = {"steps": 120_000, "eval_episodes": 1}
 _MAX_THREADS = 2
-_PUSHT_SETTINGS: Mapping[str, Any] = {"steps": 9000, "eval_every": 1500}
-_PUSHT_EPISODES = 30
+_PUSHT_SETTINGS: Mapping[str, Any] = {"steps": 6000, "eval_every": 1500}
+_PUSHT_EPISODES = 20
 
 
 def video_demo(out: StrPath | None, seed: int = 0) -> Path:

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
+from pydantic import ValidationError
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.types import Body, Episode, Frames, Vector, unnamed
@@ -50,9 +51,11 @@ def _read_info(path: Path) -> Info:
         version = stored.get("codebase_version")
         if version == VERSION:
             return Info.model_validate(stored)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(f"{file}: {first['loc'][0]} is wrong. {first['msg']}.") from error
     except (ValueError, AttributeError) as error:
-        cause = " ".join(str(error).split()[:16])
-        raise UserError(f"{file} is damaged ({cause}). Copy it again.") from error
+        raise UserError(f"{file} is not valid JSON ({error}). Copy it again.") from error
     raise UserError(
         f"{path} is a LeRobot dataset of version {version}, and only {VERSION} is read. "
         "Convert it with LeRobot's scripts, the last of which is convert_dataset_v21_to_v30."
