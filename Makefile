@@ -9,6 +9,9 @@ setup: .venv/.installed
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[dev]'
+	@# For the tests. The first asks for an old NumPy that it does not need; the second for Jupyter.
+	$(BIN)/pip install --quiet --no-deps openpi-client
+	-$(BIN)/pip install --quiet --no-deps projectaria-tools
 	@touch $@
 
 demo: setup

@@ -13,8 +13,9 @@ from tslearn.metrics import cdist_dtw
 
 from crossmimic import ops
 from crossmimic.cotraining.learner import alignment_loss
+from crossmimic.cotraining.preparation import prepare
 from crossmimic.cotraining.settings import resolve
-from crossmimic.cotraining.training import prepare
+from crossmimic.cotraining.training import open_all
 from crossmimic.experts.recording import record
 
 BATCH, ROUNDS = 32, 5
@@ -44,7 +45,9 @@ def time_update(folder):
     for env in ("pusht", "pusht-circle"):
         record(env, folder / env, 3)
     settings = resolve("egobridge", "fast", {"alignment_start": 0})
-    learner, _ = prepare([folder / "pusht"], [folder / "pusht-circle"], settings)
+    learner = prepare(
+        *open_all([folder / "pusht"], [folder / "pusht-circle"], None), settings
+    ).learner
     update = milliseconds(lambda: learner.update(1000), 40)
     # The inputs of real updates, since the solver's steps depend on them.
     inputs = []

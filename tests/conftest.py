@@ -1,11 +1,14 @@
+import json
 import os
 from pathlib import Path
 
 import hypothesis
+import lab
 import pytest
 import toy
 
 from crossmimic.cli.main import main
+from crossmimic.cotraining.training import cotrain
 from crossmimic.data.video import write_video
 from crossmimic.envs.registry import make_env
 from crossmimic.experts.recording import record
@@ -70,3 +73,29 @@ def pusht_data(tmp_path_factory):
     record("pusht", folder / "pusht", 2, max_steps=40)
     record("pusht-circle", folder / "pusht-circle", 2, look="purple", max_steps=40)
     return {each.name: each for each in folder.iterdir()}
+
+
+@pytest.fixture(scope="session")
+def recordings(tmp_path_factory):
+    """A two-armed robot, a person and their mapping. Shared, so copy them before changing them."""
+    folder = tmp_path_factory.mktemp("lab")
+    lab.write_aloha(folder / "robot")
+    lab.write_egodex(folder / "person", lost=(4, 5))
+    lab.write_mapping(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def arms_run(recordings, tmp_path_factory):
+    return cotrain(
+        recordings / "robot",
+        tmp_path_factory.mktemp("runs") / "arms",
+        source=recordings / "person",
+        mapping=recordings / "mapping.toml",
+        preset="smoke",
+    )
+
+
+@pytest.fixture
+def inspected(cli):
+    return lambda *arguments: json.loads(cli("inspect", *arguments, "--json").out)

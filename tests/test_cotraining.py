@@ -17,7 +17,9 @@ import crossmimic
 from crossmimic.core.settings import ChunkSettings
 from crossmimic.core.types import Body, Episode, unnamed
 from crossmimic.cotraining.learner import CotrainLearner
-from crossmimic.cotraining.settings import METHODS
+from crossmimic.cotraining.preparation import prepare
+from crossmimic.cotraining.settings import METHODS, resolve
+from crossmimic.cotraining.training import open_all
 from crossmimic.data.lerobot.writer import write_lerobot
 from crossmimic.data.windows import Windows
 from crossmimic.nn.units import Units
@@ -68,7 +70,7 @@ def train(reaching, tmp_path, monkeypatch):
     monkeypatch.setattr("crossmimic.cotraining.training.write_report", lambda run: None)
 
     def run(name="run", target=reaching[0], source=reaching[1], **settings):
-        settings = {"preset": "smoke", "size": 32, "horizon": 4, **settings}
+        settings = {"preset": "smoke", "size": 32, "horizon": 4, "held_out": 0, **settings}
         return crossmimic.cotrain(target, tmp_path / name, source=source, **settings)
 
     return run
@@ -147,7 +149,7 @@ def test_padding_and_absent_components_count_for_nothing(learner, monkeypatch):
 def test_each_body_is_a_domain_with_its_own_units(train, reaching, tmp_path):
     glove = write_reaching(tmp_path / "glove", dataclasses.replace(HAND, name="glove"), unit=10)
     policy = crossmimic.load_policy(train(source=[reaching[1], glove, reaching[1]]))
-    assert [body.name for body in policy.spec.bodies] == ["arm", "hand", "glove"]
+    assert [body.name for body in policy.bodies] == ["arm", "hand", "glove"]
     arm, hand, glove = (units.action_scale[0, :2] for units in policy.units)
     torch.testing.assert_close(glove, 10 * hand)
     assert arm.min() > 1
@@ -283,7 +285,7 @@ def test_the_policy_may_go_where_only_the_source_went(train, tmp_path):
     far = write_reaching(tmp_path / "far", HAND, unit=2)
     policy = crossmimic.load_policy(train(source=far, temperature=10))
     frames = torch.from_numpy(scene((9, 9), WHITE)).expand(50, -1, -1, -1)
-    furthest = policy.plan(frames, torch.full((50, 2), 16.0))[..., 0].max()
+    furthest = policy.sample(frames, None, torch.full((50, 2), 16.0))[..., 0].max()
     assert furthest == max(each.actions[0, 1] for each in crossmimic.open_dataset(far)) > 25
 
 
@@ -297,7 +299,9 @@ def test_the_policy_may_go_where_only_the_source_went(train, tmp_path):
 )
 def test_actions_are_relative_only_where_every_body_names_their_origin(bodies, relative):
     for body in bodies:
-        assert Units(body, bodies, ChunkSettings(), None).origins.sum() == relative
+        units = Units(body, bodies, ChunkSettings(), None)
+        state = torch.ones(1, len(bodies[0].state_names))
+        assert units.real_actions(torch.zeros(1, 16, 1), state)[0, 0].sum() == relative
 
 
 def test_the_reports_distance_tells_apart_from_mixed():
@@ -324,8 +328,8 @@ def test_a_sweep_scores_one_run_in_every_setting(cli, tmp_path):
 
 
 def test_a_mirrored_sample_keeps_its_pusher_where_its_state_says(pusht_data):
-    dataset = crossmimic.open_dataset(pusht_data["pusht-circle"])
-    windows = Windows([dataset], dataset.body, 96, 4)
+    opened = open_all([pusht_data["pusht-circle"]], [], None)
+    (windows,) = prepare(*opened, resolve("target-only", "smoke", {"horizon": 4})).windows
     plain = windows.take(torch.tensor([5, 5]))
     batch = windows.reflect(plain)
     for frame, (x, y) in zip(batch.frames, (batch.state * 96 / 512).long(), strict=True):

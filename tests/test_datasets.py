@@ -61,8 +61,7 @@ def test_a_real_lerobot_dataset_is_read_and_older_ones_are_refused(samples, cli)
     found = json.loads(cli("inspect", samples / "lerobot/v30_rebot_b601", "--json").out)
     names = "episodes", "frames", "fps", "action_dim", "cameras", "warnings"
     assert [found[name] for name in names] == [1, 871, 30, 7, {}, []]
-    for older in ("v21_unitree_g1", "v1x_pusht"):
-        assert "Convert it" in cli("inspect", samples / "lerobot" / older, code=2).err
+    assert "Convert it" in cli("inspect", samples / "lerobot/v1x_pusht", code=2).err
 
 
 def test_a_recording_reads_back_as_it_was_played(recorded):
@@ -129,4 +128,4 @@ def test_inspect_names_an_episode_whose_video_is_missing(recorded, cli):
     found = json.loads(cli("inspect", recorded, "--json").out)
     assert (found["episodes"], found["cameras"]) == (2, {CAMERA: [96, 96]})
     (warning,) = found["warnings"]
-    assert "episode 1" in warning and "file-001.mp4 is missing" in warning
+    assert "episode 1" in warning and f"{CAMERA} are missing" in warning

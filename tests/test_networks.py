@@ -43,7 +43,7 @@ def test_keypoints_learn_a_place_more_finely_than_their_grid():
         corners, frames = torch.randint(10, 34, (16, 2)), torch.zeros(16, 48, 48, 3).byte()
         for frame, (x, y) in zip(frames, corners, strict=True):
             frame[y : y + 4, x : x + 4] = 255
-        pixels = torch.view_as_real(encoder.points(frames)[:, 0]) * 12 + 24
+        pixels = encoder.points(frames)[:, 0] * 12 + 24
         return (pixels - (corners + 2)).abs().mean()
 
     descend(torch.optim.Adam(encoder.parameters(), 3e-3), error, 300)

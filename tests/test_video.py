@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 import crossmimic
+from crossmimic.core.pictures import fit
 from crossmimic.data import video
-from crossmimic.ops.pictures import fit
 
 
 def write_greys(path, milliseconds, options=None, noise=0, pixel_aspect=Fraction(1)):

@@ -2,16 +2,13 @@
 
 import dataclasses
 import json
-import tomllib
 from pathlib import Path
 from typing import Any
 
-from crossmimic.core.errors import UserError
+from crossmimic.core.files import read_toml
 from crossmimic.core.settings import RunSettings, Settings, VisionSettings
 from crossmimic.cotraining.settings import CotrainSettings
 from crossmimic.imitation.settings import ImitationSettings
-
-_MAX_CONFIG_BYTES = 2**20
 
 
 def demo(route: str, out: str | None = None, **options: Any) -> None:
@@ -36,22 +33,32 @@ def record(**options: Any) -> None:
     print(f"{len(scores)} episodes in {options['out']}, mean return {mean}")
 
 
-def inspect(path: str, as_json: bool = False) -> None:
-    """Describe videos or a dataset, and say what looks wrong."""
+def inspect(path: str, as_json: bool = False, draft: bool = False, **options: Any) -> None:
+    """Describe videos or a dataset, and say what is missing and what looks wrong."""
+    from crossmimic.data.draft import draft_mapping
+    from crossmimic.data.formats import open_demonstrations
     from crossmimic.data.inspection import inspect
 
-    found = inspect(path)
-    if as_json:
-        print(json.dumps(dataclasses.asdict(found)))
+    if draft:
+        print(draft_mapping(open_demonstrations(path)))
         return
-    for name in ("format", "episodes", "frames", "seconds", "fps"):
-        print(f"{name:10}{getattr(found, name)}")
-    for name, (height, width) in found.cameras.items():
-        print(f"{name:9} {width} wide, {height} high")
-    if found.action_dim is not None:
-        print(f"{'actions':10}{found.action_dim}")
-    for warning in found.warnings:
-        print(f"{'warning':10}{warning}")
+    found = inspect(path, **options)
+    print(json.dumps(dataclasses.asdict(found)) if as_json else found)
+
+
+def convert(**options: Any) -> None:
+    """Write a dataset of any format as LeRobot v3.0."""
+    from crossmimic.recipes.converting import convert
+
+    print(f"{convert(**options)} episodes in {options['out']}")
+
+
+def overlay(**options: Any) -> None:
+    """Draw each dataset's coming actions on its own pictures, to check its calibration."""
+    from crossmimic.recipes.overlays import overlay
+
+    overlay(**options)
+    print(options["out"])
 
 
 def events(path: str, out: str, fps: float = 20, **settings: Any) -> None:
@@ -99,6 +106,23 @@ def eval(run: str, as_json: bool = False, **options: Any) -> None:
         print(f"Success: {result.success:.0%}")
 
 
+def serve(run: str, **options: Any) -> None:
+    """Answer a robot's program over openpi's websocket protocol, until Ctrl-C."""
+    from crossmimic.deploy.server import open_server
+
+    with open_server(run, **options) as server:
+        host, port, *_ = server.socket.getsockname()
+        print(f"Serving {run} on ws://{host}:{port}", flush=True)
+        server.serve_forever()
+
+
+def export(**options: Any) -> None:
+    """Write a run's policy as ONNX, from raw observations to the robot's own commands."""
+    from crossmimic.deploy.export import export
+
+    print(export(**options))
+
+
 def report(runs: list[str]) -> None:
     """Write each run's report.html. With several runs, the curves compare them."""
     from crossmimic.report.page import write_report
@@ -126,8 +150,14 @@ def train_expert(config: str | None = None, **options: Any) -> None:
 def _conclude(run: Path) -> None:
     from crossmimic.run.folder import Run
 
-    if Run.open(run).config.env:
+    opened = Run.open(run)
+    if opened.config.env:
         eval(str(run))
+    elif errors := [{}, *opened.metrics()][-1].get("held_out"):
+        width = max(map(len, [*errors, title := "Held-out error"]))
+        print(f"{title:{width}}  {'policy':>10}  {'holding still':>13}")
+        for label, (own, still) in errors.items():
+            print(f"{label:{width}}  {own:10.4g}  {still:13.4g}")
     if (page := run / "report.html").exists():
         print(f"Report: {page}")
 
@@ -135,15 +165,5 @@ def _conclude(run: Path) -> None:
 def _read_config(path: str | None, model: type[RunSettings]) -> dict[str, Any]:
     if path is None:
         return {}
-    if Path(path).stat().st_size > _MAX_CONFIG_BYTES:
-        raise UserError(f"{path} is larger than 1 MiB, too large for settings. Check --config.")
-    try:
-        values = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except tomllib.TOMLDecodeError as error:
-        raise UserError(
-            f"{path} is not valid TOML: {error}. Write lines like steps = 1000."
-        ) from error
-    named = {name.replace("-", "_"): value for name, value in values.items()}
+    named = {name.replace("-", "_"): value for name, value in read_toml(path).items()}
     return model.parse(named).model_dump(exclude_unset=True)

@@ -20,7 +20,8 @@ _LOOK = (
     "the simulator's appearance. dm_control: default, light, dim, body, floor, background, full. "
     "PushT: default, purple, mirrored, purple-mirrored"
 )
-_DATASETS = "LeRobot v3.0 folders or Diffusion Policy zarr"
+_DATASETS = "LeRobot, Diffusion Policy, robomimic, EgoMimic, ALOHA, EgoVerse, EgoDex or Aria"
+_MAPPING = "what cameras and columns mean, where the files do not say"
 _VIDEOS = "a video file, or a folder of them"
 _NEW_FOLDER = "a new or empty folder"
 _JSON = "print JSON"
@@ -67,8 +68,22 @@ def build_parser() -> argparse.ArgumentParser:
     add("--max-steps", type=int, metavar="N", help="cut each episode after N control steps")
 
     add = command(commands.inspect).add_argument
-    add("path", metavar="PATH", help=f"{_VIDEOS}, or a dataset")
+    add("path", metavar="PATH", help=f"{_VIDEOS}, or a dataset: {_DATASETS}")
     add("--json", action="store_true", dest="as_json", help=_JSON)
+    add("--all", action="store_true", dest="everything", help="read every episode and picture")
+    add("--mapping", metavar="TOML", help=_MAPPING)
+    add("--draft", action="store_true", help="print the beginning of a mapping instead")
+
+    add = command(commands.convert).add_argument
+    add("path", metavar="PATH", help=_DATASETS)
+    add("--out", required=True, metavar="DIR", help=_NEW_FOLDER)
+    add("--mapping", metavar="TOML", help=_MAPPING)
+
+    add = command(commands.overlay).add_argument
+    add("paths", nargs="+", metavar="PATH", help=_DATASETS)
+    add("--out", required=True, metavar="FILE", help="a video (.mp4), or a few moments (.png)")
+    add("--mapping", metavar="TOML", help=_MAPPING)
+    add("--episode", type=int, metavar="N", help="among those that have pictures (default: 0)")
 
     events = command(commands.events)
     events.add_argument("path", metavar="PATH", help="a video file, or a folder for its first one")
@@ -97,6 +112,8 @@ def build_parser() -> argparse.ArgumentParser:
             metavar="PATH",
             help=f"{whose} demonstrations: {_DATASETS}",
         )
+    cotrain.add_argument("--mapping", metavar="TOML", help=_MAPPING)
+    cotrain.add_argument("--init", metavar="RUN", help="fine-tune this run's policy")
     cotrain.add_argument("--env", help=f"where to score the policy: {_ENV}")
     cotrain.add_argument("--look", help=_LOOK)
     cotrain.add_argument("--out", required=True, metavar="RUN", help=_NEW_FOLDER)
@@ -106,7 +123,14 @@ def build_parser() -> argparse.ArgumentParser:
     )
     cotrain.add_argument("--preset", help=_PRESET)
     cotrain.add_argument("--config", metavar="TOML", help="settings by name; flags override them")
-    _add_settings(cotrain, cotraining.CotrainSettings, {}, cotraining.CotrainSettings.model_fields)
+    default = cotraining.CotrainSettings()
+    both = {
+        name: f"{getattr(default, name)}; for the transformer {value}"
+        for name, value in cotraining.TRANSFORMER["fast"].items()
+    }
+    _add_settings(
+        cotrain, cotraining.CotrainSettings, both, cotraining.CotrainSettings.model_fields
+    )
 
     add = command(commands.resume).add_argument
     add("run", metavar="RUN")
@@ -119,6 +143,15 @@ def build_parser() -> argparse.ArgumentParser:
     add("--episodes", type=int, metavar="N", help="default: 10")
     add("--seed", type=int, help="that of the first episode (default: 0)")
     add("--json", action="store_true", dest="as_json", help=_JSON)
+
+    add = command(commands.serve).add_argument
+    add("run", metavar="RUN")
+    add("--host", help="default: 127.0.0.1, which only this computer reaches")
+    add("--port", type=int, help="default: 8000; 0 takes any that is free")
+
+    add = command(commands.export).add_argument
+    add("run", metavar="RUN")
+    add("--out", metavar="FILE.onnx", help="default: policy.onnx in the run")
 
     command(commands.report).add_argument("runs", nargs="+", metavar="RUN")
 

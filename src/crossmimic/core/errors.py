@@ -17,3 +17,12 @@ def unknown_name(kind: str, name: str, choices: Iterable[str]) -> UserError:
     if len(choices) <= 60:
         message += f" Choose from: {', '.join(choices)}."
     return UserError(message)
+
+
+def first_line(error: Exception) -> str:
+    """Of a library's message, which may go on for pages."""
+    return str(error).strip().partition("\n")[0][:200] or type(error).__name__
+
+
+def missing_extra(purpose: str, extra: str) -> UserError:
+    return UserError(f"{purpose} needs more packages. Run: pip install 'crossmimic[{extra}]'")

@@ -1,11 +1,18 @@
-"""Files that are written whole or not at all."""
+"""Finding and reading files, and writing them whole or not at all."""
 
 import os
-from collections.abc import Iterator
+import re
+import tomllib
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+from crossmimic.core.errors import UserError
 
 StrPath = str | os.PathLike[str]
+
+_MAX_TOML_BYTES = 2**20
 
 
 @contextmanager
@@ -29,3 +36,34 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def find_files(path: Path, suffixes: Collection[str]) -> list[Path]:
+    """The files in a folder and its subfolders, with episode_2 before episode_10."""
+    files = [
+        file
+        for file in path.rglob("*")
+        if file.suffix.lower() in suffixes
+        and file.is_file()
+        # macOS puts a "._name" that is no recording beside each file that it copies.
+        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+    ]
+    return sorted(files, key=by_number)
+
+
+def by_number(name: object) -> list[str | int]:
+    parts = re.split(r"([0-9]+)", str(name))
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def read_toml(path: StrPath) -> dict[str, Any]:
+    if Path(path).stat().st_size > _MAX_TOML_BYTES:
+        raise UserError(f"{path} is larger than 1 MiB, too large for settings. Check the path.")
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(
+            f'{path} is not valid TOML: {error}. Write lines like steps = 1000 or name = "text".'
+        ) from error

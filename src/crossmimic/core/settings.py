@@ -139,17 +139,33 @@ class VisionSettings(Checked):
 class ChunkSettings(Checked):
     """The network that co-training learns, and how it acts."""
 
-    policy: Literal["keypoints", "unet"] = "keypoints"
-    """The small network of keypoints and flow matching, or the paper's ResNet-18 and UNet."""
+    policy: Literal["keypoints", "unet", "transformer"] = "keypoints"
+    """Our small network or the paper's for PushT, or the paper's for real robots. Unless this is
+    given, it is the transformer where there are arms, wrist cameras or large pictures."""
     size: int = Field(96, ge=32, le=512, multiple_of=8)
     """Side of the square frames, in pixels."""
     width: int = Field(128, ge=8, le=2048, multiple_of=8)
     """Width of the action head; for the UNet, of its outer level."""
     horizon: int = Field(16, ge=4, le=256, multiple_of=4)
-    """Actions in a chunk."""
+    """Samples in a chunk."""
     executed: int = Field(4, ge=1, le=256)
-    """How many of them are carried out before the next chunk is drawn."""
+    """Control steps that are carried out before the next chunk is drawn."""
     temperature: float = Field(1.1, ge=0, le=10)
     """Scales the noise that a chunk is drawn from. With too little, a policy repeats a failure."""
     relative_actions: bool = True
     """Measure an action from the state's component of the same name, where there is one."""
+    depth: int = Field(2, ge=1, le=64)
+    """Blocks in the transformer's trunk. Its decoder has half as many."""
+    heads: int = Field(4, ge=1, le=64)
+    """The transformer's attention heads."""
+    dropout: float = Field(0.1, ge=0, lt=1)
+    """In the transformer's blocks."""
+    stages: int = Field(2, ge=1, le=4)
+    """How many of ResNet-18's four stages the transformer's camera stems have."""
+    tune_stem: bool = False
+    """Train those stages too."""
+
+    @property
+    def sees_whole(self) -> bool:
+        """Hands are often at the edge of a head camera's picture, so none of it is cropped."""
+        return self.policy == "transformer"

@@ -33,6 +33,7 @@ class Episode:
     """(T, components). Action t follows observation t."""
     rewards: Vector | None = None
     action_names: tuple[str, ...] = ()
+    task: str = ""
 
     def __len__(self) -> int:
         return len(self.timestamps)

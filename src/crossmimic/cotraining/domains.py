@@ -1,102 +1,134 @@
 """From datasets to domains: the target, and a source for each other body."""
 
 import itertools
+import shutil
+import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 
+from crossmimic.bodies.rig import Rig, RigSpec
+from crossmimic.core.columns import HUMAN
 from crossmimic.core.errors import UserError
-from crossmimic.core.files import StrPath
 from crossmimic.core.settings import ChunkSettings
 from crossmimic.core.types import Body
-from crossmimic.data.dataset import Dataset
-from crossmimic.data.formats import is_lerobot, is_zarr, open_dataset
+from crossmimic.cotraining.demonstrations import Demonstrations, read_samples
+from crossmimic.cotraining.rigging import new_rig, turned_like
+from crossmimic.cotraining.settings import CotrainSettings
 from crossmimic.data.windows import Windows
+from crossmimic.nn.units import layout
 from crossmimic.run import console
 
-Domain = list[Dataset]
+
+@dataclass(frozen=True)
+class Member:
+    source: Demonstrations
+    rig: Rig
+
+    def __str__(self) -> str:
+        body = self.rig.body
+        return (
+            f"{self.source.dataset.path} has {f'the body {body.name} with ' if body.name else ''}"
+            f"the actions ({', '.join(body.action_names)}) and the state "
+            f"({', '.join(body.state_names)})"
+        )
 
 
-def open_domains(target: Sequence[StrPath], source: Sequence[StrPath]) -> list[Domain]:
-    """The target's comes first. This checks all that can be known without decoding."""
-    if not target:
-        raise UserError("There is no target dataset. Give --target the robot's demonstrations.")
-    first, *others = map(_open_demonstrations, target)
+Domain = list[Member]
+
+
+def group(
+    targets: Sequence[Demonstrations],
+    sources: Sequence[Demonstrations],
+    settings: CotrainSettings,
+    earlier: Sequence[RigSpec] = (),
+) -> list[Domain]:
+    """The target's comes first. A body that is among the `earlier` ones keeps its angles."""
+    fps, has_wrists = targets[0].dataset.fps, settings.policy == "transformer"
+    calibrated = any(each.sides for each in targets) and any(each.sides for each in sources)
+    known = {Rig(spec).body: spec for spec in reversed(earlier)}
+
+    def member(source: Demonstrations, wrists: bool) -> Member:
+        source = source.using(wrists=wrists)
+        rig = new_rig(source, settings, fps, calibrated=calibrated)
+        return Member(source, turned_like(rig, known.setdefault(rig.body, rig.spec)))
+
+    first, *others = (member(each, has_wrists) for each in targets)
     for other in others:
-        if other.body != first.body:
+        if other.rig.body != first.rig.body:
             raise UserError(
-                f"The targets are of two bodies: {_described(first)}, but {_described(other)}. "
-                "Keep one as --target, and give the other as --source."
+                f"The targets are of two bodies: {first}, but {other}. Keep one as --target, and "
+                "give the other as --source."
             )
-    sources: dict[Body, Domain] = {}
-    for dataset in map(_open_demonstrations, source):
-        if not set(dataset.body.action_names) & set(first.body.action_names):
+        if len(other.source.cameras) != len(first.source.cameras):
             raise UserError(
-                f"The actions have nothing in common: {_described(dataset)}, but the target "
-                f"{_described(first)}. Components meet by name, so name the shared ones alike."
+                f"{first.source.dataset.path} and {other.source.dataset.path} differ in their "
+                "number of wrist cameras. List as many for each, as `wrists` in a --mapping."
             )
-        sources.setdefault(dataset.body, []).append(dataset)
-    for dataset in itertools.chain(others, *sources.values()):
-        _warn_of_differences(dataset, first)
-    return [[first, *others], *sources.values()]
+    domains: dict[Body, Domain] = {}
+    for source in sources:
+        other = member(source, wrists=False)
+        _require_common_actions(other, first)
+        wanted = set(layout(other.rig.body, first.rig.body, settings).state_names)
+        if wanted and not wanted & set(other.rig.body.state_names):
+            path = source.dataset.path
+            console.warn(f"{path} has none of the target's state, so it teaches by sight alone.")
+        domains.setdefault(other.rig.body, []).append(other)
+    return [[first, *others], *domains.values()]
+
+
+def hold_out(domain: Domain, share: float) -> tuple[Domain, Domain]:
+    """The episodes to train on, and those to test on: evenly spaced, and at least the last."""
+    total = sum(len(each.source.dataset) for each in domain)
+    count = min(max(round(share * total), share > 0), total - 1)
+    chosen = {(number + 1) * total // count - 1 for number in range(count)}
+    numbers = itertools.count()
+    parts: tuple[Domain, Domain] = [], []
+    for each in domain:
+        dataset = each.source.dataset
+        held = [next(numbers) in chosen for _ in dataset.stored]
+        for part, keep in zip(parts, ([not it for it in held], held), strict=True):
+            subset = replace(dataset, stored=[*itertools.compress(dataset.stored, keep)])
+            part += [replace(each, source=replace(each.source, dataset=subset))] * any(keep)
+    return parts
 
 
 def read_domains(domains: Sequence[Domain], network: ChunkSettings) -> list[Windows]:
-    target, done = domains[0][0].body, itertools.count(1)
-    episodes = sum(len(dataset) for domain in domains for dataset in domain)
-    with console.progress_bar("Reading", episodes) as show:
-        return [
-            Windows(domain, target, network.size, network.horizon, lambda: show(next(done)))
-            for domain in domains
-        ]
+    members, done = [*itertools.chain(*domains)], itertools.count(1)
+    _require_room(members, network)
+    with console.progress_bar("Reading", sum(len(each.source.dataset) for each in members)) as show:
+
+        def read(domain: Domain) -> Windows:
+            body = layout(domain[0].rig.body, members[0].rig.body, network)
+            samples = (
+                read_samples(each.source, each.rig, body, network, lambda: show(next(done)))
+                for each in domain
+            )
+            return Windows(samples, body)
+
+        return [*map(read, domains)]
 
 
-def _open_demonstrations(given: StrPath) -> Dataset:
-    path = Path(given)
-    if path.exists() and not _is_dataset(path):
-        inside = [str(each) for each in sorted(path.glob("*")) if _is_dataset(each)]
-        way_out = (
-            f"Did you mean {inside[0]}?" if inside else "For videos, use `crossmimic imitate`."
-        )
-        raise UserError(
-            f"{path} has no actions to read: it is neither a LeRobot folder nor a Diffusion "
-            f"Policy zarr. {way_out}"
-        )
-    dataset = open_dataset(path)
-    if not dataset:
-        raise UserError(f"{path} has no episodes. Record some, or leave it out.")
-    if not dataset.body.action_names:
-        raise UserError(f"{path} has no actions. Store them as the feature 'action'.")
-    if not dataset.cameras:
-        raise UserError(f"{path} has no camera, and a policy learns from pictures. Leave it out.")
-    for warning in dataset.warnings:
-        console.warn(warning)
-    (camera, shape), *others = dataset.cameras.items()
-    if others:
-        console.warn(f"{path} has several cameras. Only {camera} is used.")
-    return replace(dataset, cameras={camera: shape})
-
-
-def _is_dataset(path: Path) -> bool:
-    return is_lerobot(path) or is_zarr(path)
-
-
-def _warn_of_differences(dataset: Dataset, target: Dataset) -> None:
-    if dataset.fps != target.fps:
-        console.warn(
-            f"{dataset.path} has {dataset.fps:g} steps a second and {target.path} has "
-            f"{target.fps:g}. Nothing is resampled, so their chunks differ in duration."
-        )
-    wanted = set(target.body.state_names)
-    if wanted and not wanted & set(dataset.body.state_names):
-        console.warn(
-            f"{dataset.path} has none of the target's state, so it teaches by sight alone."
-        )
-
-
-def _described(dataset: Dataset) -> str:
-    body = dataset.body
-    return (
-        f"{dataset.path} has {f'the robot {body.name} with ' if body.name else ''}the actions "
-        f"({', '.join(body.action_names)}) and the state ({', '.join(body.state_names)})"
+def _require_common_actions(source: Member, target: Member) -> None:
+    if set(source.rig.body.action_names) & set(target.rig.body.action_names):
+        return
+    way_out = (
+        "Hands meet a robot by the gripper's position, so describe the robot's arm in a --mapping, "
+        "which `crossmimic inspect --draft` begins for you."
+        if source.rig.body.name == HUMAN and not target.rig.arms
+        else "Components meet by name, so name the shared ones alike, under `names` in a --mapping."
     )
+    raise UserError(f"The actions have nothing in common: {source}, but {target}. {way_out}")
+
+
+def _require_room(members: Sequence[Member], network: ChunkSettings) -> None:
+    chunk = 4 * network.horizon * len(members[0].rig.body.action_names)
+    needed = sum(
+        sum(each.source.dataset.lengths) * (3 * network.size**2 * len(each.source.cameras) + chunk)
+        for each in members
+    )
+    folder = tempfile.gettempdir()
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise UserError(
+            f"The decoded samples need {needed / 1e9:.1f} GB, and {folder} has {free / 1e9:.1f}. "
+            "Set TMPDIR to a larger disk, or lower --size."
+        )

@@ -16,9 +16,11 @@ from crossmimic.nn.chunk_policy import ChunkPolicy
 from crossmimic.nn.parts import find_part
 from crossmimic.nn.soap import Soap
 from crossmimic.nn.training import precision, restore_optimizer, snapshot_optimizer
+from crossmimic.nn.transformer import DecoderHead
 
 # The share of the updates over which a late alignment fades in.
 _FADE = 0.1
+_ANGLE_WEIGHT = 0.5
 
 
 class CotrainLearner:
@@ -29,7 +31,7 @@ class CotrainLearner:
         self.policy = policy.to(settings.device)
         self._trained = copy.deepcopy(policy) if settings.average_power else policy
         self._alignment = alignment_loss(settings)
-        self._weights = list(self._trained.parameters())
+        self._weights = [each for each in self._trained.parameters() if each.requires_grad]
 
         soap = settings.optimizer == "soap"
         options = settings.learning_rate, settings.weight_decay
@@ -62,21 +64,26 @@ class CotrainLearner:
         """On a fresh batch, of equal size from each domain."""
         policy, count = self._trained, self._settings.batch // len(self._domains)
         batches = [self._sample(domain, count) for domain in self._domains]
-        pairs = list(zip(policy.units, batches, strict=True))
-        states = [units.state(batch.state) for units, batch in pairs]
-        chunks = [units.actions(batch.actions, batch.state) for units, batch in pairs]
-        features = policy.encoder(torch.cat([each.frames for each in batches]), torch.cat(states))
-        errors = policy.head.errors(features, torch.cat(chunks)).split(count)
-        target, *sources = (
-            masked_mean(each, batch.mask[..., None] & units.has_action)
-            for each, (units, batch) in zip(errors, pairs, strict=True)
-        )
+        pairs = zip(policy.units, batches, strict=True)
+        chunks = torch.cat([units.actions(batch.actions, batch.state) for units, batch in pairs])
+        known = chunks.isfinite() & torch.cat([each.mask for each in batches])[..., None]
+        frames, wrists = torch.cat([each.frames for each in batches]), batches[0].wrists
+        features = policy.features(frames, wrists, dict(enumerate(b.state for b in batches)))
+        errors = policy.head.errors(features, chunks.nan_to_num())
+        target, *sources = map(self._cloning, errors.split(count), known.split(count))
         losses = {"cloning": torch.stack([target, *sources]).mean()}
         if sources:
             losses |= {"target": target, "source": torch.stack(sources).mean()}
         if sources and align and self._alignment is not None:
             losses["alignment"] = self._align(self._alignment, features.split(count), batches)
         return losses
+
+    def _cloning(self, errors: Tensor, known: Tensor) -> Tensor:
+        head = self._trained.head
+        if not isinstance(head, DecoderHead):
+            return masked_mean(errors, known)
+        turning = masked_mean(errors, known & head.angles)
+        return masked_mean(errors, known & ~head.angles) + _ANGLE_WEIGHT * turning
 
     def _sample(self, domain: Windows, count: int) -> Batch:
         settings = self._settings
@@ -137,8 +144,11 @@ class CotrainLearner:
             optimizer.step()
         if settings.average_power:
             share = (step + 1) ** -settings.average_power
-            for average, weight in zip(self.policy.parameters(), self._weights, strict=True):
-                average.data.lerp_(weight.data, share)
+            trained = self._trained.state_dict()
+            for name, average in self.policy.named_parameters():
+                average.data.lerp_(trained[name], share)
+            for name, statistic in self.policy.named_buffers():
+                statistic.copy_(trained.get(name, statistic))
 
 
 def alignment_loss(settings: CotrainSettings) -> nn.Module | None:
@@ -171,4 +181,4 @@ def alignment_loss(settings: CotrainSettings) -> nn.Module | None:
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    return values.where(mask, 0).sum() / mask.sum()
+    return values.where(mask, 0).sum() / mask.sum().clamp(min=1)

@@ -18,6 +18,15 @@ class CotrainSettings(ChunkSettings, RunSettings):
     """Episodes per point of the learning curve, where there is an environment."""
     bfloat16: bool = False
     """Train in mixed precision where the hardware has instructions for it."""
+    held_out: float = Field(0.1, ge=0, lt=1)
+    """Without an environment: the share of the target's episodes that the policy is scored on."""
+
+    seconds: float = Field(0.0, ge=0, le=600)
+    """What a robot's chunk lasts. At 0, its samples are the target's own steps."""
+    hand_pace: float = Field(0.45, gt=0, le=100)
+    """What a person's chunk lasts, as a share of that, since hands are quicker."""
+    stem_weights: str = "imagenet"
+    """What the transformer's ResNet-18 starts from: imagenet, none, or a safetensors file."""
 
     batch: int = Field(64, ge=2, le=4096)
     """Samples per update, shared equally among the domains."""
@@ -72,12 +81,11 @@ class CotrainSettings(ChunkSettings, RunSettings):
 
 
 # In any preset: SOAP would take hours over ResNet-18's wide matrices.
-_FOR_UNET = {"optimizer": "adamw", "learning_rate": 1e-4}
+_FOR_RESNET = {"optimizer": "adamw", "learning_rate": 1e-4}
 
 PRESETS: Mapping[str, Mapping[str, Any]] = {
     "fast": {},
     "paper": {
-        **_FOR_UNET,
         "policy": "unet",
         "width": 512,
         "executed": 8,
@@ -100,6 +108,40 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
     "smoke": {"steps": 20, "batch": 8, "width": 16, "eval_every": 10, "eval_episodes": 1},
 }
 
+# What --policy transformer changes in each preset.
+TRANSFORMER: Mapping[str, Mapping[str, Any]] = {
+    "fast": {
+        "seconds": 2,
+        "horizon": 32,
+        "executed": 15,
+        "width": 64,
+        "batch": 32,
+        "steps": 4000,
+        "eval_every": 500,
+        "bfloat16": True,
+    },
+    "paper": {
+        "seconds": 2,
+        "horizon": 100,
+        "executed": 25,
+        "size": 224,
+        "width": 256,
+        "depth": 16,
+        "heads": 8,
+        "stages": 4,
+        "tune_stem": True,
+        "steps": 120_000,
+        "learning_rate": 5e-5,
+        "decay": "linear",
+        "weight_decay": 1e-4,
+        "average_power": 0,
+        "blur": 0.05,
+        # The paper adds 0.7 of it to the sum of two domains' losses, and we take their mean.
+        "alpha": 0.35,
+    },
+    "smoke": {"seconds": 2, "size": 32, "stages": 1, "depth": 1, "stem_weights": "none"},
+}
+
 METHODS: Mapping[str, Mapping[str, Any]] = {
     "egobridge": {},
     "cotrain": {"alignment": "none"},
@@ -112,4 +154,10 @@ METHODS: Mapping[str, Mapping[str, Any]] = {
 
 def resolve(method: str, preset: str, overrides: Mapping[str, Any]) -> CotrainSettings:
     values = layered(PRESETS, preset, METHODS, method, overrides)
-    return CotrainSettings.parse(_FOR_UNET | values if values.get("policy") == "unet" else values)
+    if values.get("policy") == "transformer":
+        values |= {**TRANSFORMER[preset], **overrides}
+        if values.get("stem_weights") == "none":
+            values.setdefault("tune_stem", True)
+    settings = CotrainSettings.parse(values)
+    trains_resnet = settings.tune_stem if settings.sees_whole else settings.policy == "unet"
+    return CotrainSettings.parse(_FOR_RESNET | values) if trains_resnet else settings

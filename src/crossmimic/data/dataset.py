@@ -1,36 +1,83 @@
 """A dataset: episodes that are read one at a time, and what is known without reading them."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self, overload
+from typing import Any, NoReturn, Self, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
-from crossmimic.core.errors import UserError
-from crossmimic.core.types import Body, Episode, Vector
+from crossmimic.core.columns import HUMAN, REWARD, TIME
+from crossmimic.core.errors import UserError, first_line
+from crossmimic.core.types import Body, Episode, Frames, unnamed
 
 MAX_EPISODE_BYTES = 4 * 2**30
+MAX_STEPS, MAX_COMPONENTS = 1_000_000, 4096
+
+Numbers = Mapping[str, NDArray[Any]]
+"""Columns by name, each with a row per step."""
+
+# What the readers' libraries raise on a file that is not as it should be.
+DAMAGE = (OSError, LookupError, ValueError, TypeError, RuntimeError, AttributeError, EOFError)
+
+
+@dataclass(frozen=True)
+class Stored:
+    """An episode that has not been read."""
+
+    name: str
+    """For messages: the file, and the episode in it."""
+    length: int
+    numbers: Callable[[], Numbers]
+    frames: Callable[[str], Iterator[Frames]]
+    cameras: Collection[str]
+    """Those that are on disk, which in a partial copy may not be all."""
+    task: str = ""
+
+    @classmethod
+    def unreadable(cls, name: str, error: Exception) -> Self:
+        """Stands for a damaged file, so that its neighbours can still be looked at."""
+
+        def fail(*_: str) -> NoReturn:
+            raise error
+
+        return cls(name, 0, fail, fail, ())
 
 
 @dataclass(frozen=True)
 class Dataset(Sequence[Episode]):
     path: Path
     format: str
-    readers: Sequence[Callable[[Collection[str]], Episode]] = field(repr=False)
-    """One per episode. It is told which cameras to read."""
-    lengths: Sequence[int] = field(default=(), repr=False)
-    """Empty where only decoding can tell."""
-    fps: float | None = None
-    cameras: Mapping[str, tuple[int, int]] = field(default_factory=dict)
-    """Observation -> height and width."""
-    state: str | None = None
-    """The observation that is proprioception."""
-    body: Body = field(default_factory=Body)
+    stored: Sequence[Stored] = field(repr=False)
+    fps: float
+    cameras: Mapping[str, tuple[int, int]]
+    """Height and width."""
+    columns: Mapping[str, tuple[str, ...]] = field(repr=False)
+    """The names of each column's components."""
+    action: tuple[str, ...] | None
+    """The columns that make up the action, or None where the files leave a choice."""
+    state: tuple[str, ...] | None
+    """Likewise for the proprioception."""
+    robot: str = ""
+    head: str | None = None
+    """The head camera, where the format says which that is."""
+    view_width: float | None = None
     warnings: Sequence[str] = ()
 
+    @property
+    def lengths(self) -> list[int]:
+        return [each.length for each in self.stored]
+
+    @property
+    def body(self) -> Body:
+        action, state = self._names(self.action or ()), self._names(self.state or ())
+        return Body(self.robot, action, state, self.view_width)
+
     def __len__(self) -> int:
-        return len(self.readers)
+        return len(self.stored)
 
     @overload
     def __getitem__(self, index: int) -> Episode: ...
@@ -38,18 +85,98 @@ class Dataset(Sequence[Episode]):
     def __getitem__(self, index: slice) -> Self: ...
     def __getitem__(self, index: int | slice) -> Episode | Self:
         if isinstance(index, slice):
-            return replace(self, readers=self.readers[index], lengths=self.lengths[index])
-        return self.readers[index](self.cameras)
+            return replace(self, stored=self.stored[index])
+        stored = self.stored[index]
+        cameras = {key: shape for key, shape in self.cameras.items() if key in stored.cameras}
+        if 3 * stored.length * sum(h * w for h, w in cameras.values()) > MAX_EPISODE_BYTES:
+            raise UserError(
+                f"{stored.name} decodes to more than 4 GiB. Read it a picture at a time, with "
+                "the dataset's frames(index, camera)."
+            )
+        numbers = {key: each.astype(np.float32) for key, each in self.numbers(index).items()}
+        apart = {TIME, REWARD, *(self.action or ())} - {*(self.state or ())}
+        return Episode(
+            # Stored timestamps may follow the wall clock, while the frames are evenly spaced.
+            np.arange(stored.length) / self.fps,
+            {key: np.stack([*self.frames(index, key)]) for key in cameras}
+            | {key: each for key, each in numbers.items() if key not in apart},
+            joined(numbers, self.action) if self.action else None,
+            numbers[REWARD][:, 0] if REWARD in numbers else None,
+            self.body.action_names,
+            stored.task,
+        )
 
-    def vectors(self, index: int, episode: Episode) -> tuple[Vector, Vector]:
-        """The state and the actions of episode `index`, provided that they are finite."""
-        nothing = np.zeros((len(episode), 0), np.float32)
-        state = episode.observations[self.state] if self.state else nothing
-        actions = nothing if episode.actions is None else episode.actions
+    def numbers(self, index: int) -> Numbers:
+        """Every column of an episode, as float64 (steps, components)."""
+        stored = self.stored[index]
+        if stored.length > MAX_STEPS:
+            raise UserError(f"{stored.name} has more than {MAX_STEPS:,} steps. Split it.")
+        with _reading(stored):
+            found = stored.numbers()
+            if not stored.length:
+                raise ValueError("it has no steps")
+            numbers = {}
+            for key, names in self.columns.items():
+                values, shape = np.asarray(found[key], np.float64), (stored.length, len(names))
+                if len(values) != stored.length or values[0].size != len(names):
+                    raise ValueError(f"{key} has the shape {values.shape}, and not {shape}")
+                numbers[key] = values.reshape(shape)
+        return numbers
+
+    def vectors(self, index: int, numbers: Numbers) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The state and the actions, provided that they are finite. A person's may be lost."""
+        nothing = np.zeros((self.stored[index].length, 0))
+        state = joined(numbers, self.state) if self.state else nothing
+        actions = joined(numbers, self.action) if self.action else nothing
         for name, values in (("state", state), ("actions", actions)):
-            if not (finite := np.isfinite(values).all(1)).all():
+            if (bad := np.isinf(values) if self.robot == HUMAN else ~np.isfinite(values)).any():
                 raise UserError(
-                    f"{self.path}, episode {index}, has NaN or infinity in its {name}, first at "
-                    f"step {finite.argmin()}. Mend or remove that episode."
+                    f"{self.stored[index].name}, has NaN or infinity in its {name}, first at "
+                    f"step {bad.any(1).argmax()}. Mend or remove that episode."
                 )
         return state, actions
+
+    def frames(self, index: int, camera: str) -> Iterator[Frames]:
+        """An episode's RGB pictures, one at a time."""
+        stored, count = self.stored[index], 0
+        with _reading(stored):
+            for frame in itertools.islice(stored.frames(camera), stored.length):
+                count += 1
+                yield frame
+            if count < stored.length:
+                raise ValueError(f"{camera} has {count} pictures for {stored.length} steps")
+
+    def _names(self, columns: Sequence[str]) -> tuple[str, ...]:
+        parts = {key: self.columns[key] for key in columns}
+        plain = [name for names in parts.values() for name in names]
+        named = all(names != unnamed(len(names)) for names in parts.values())
+        if len(parts) == 1 or (named and len(set(plain)) == len(plain)):
+            return tuple(plain)
+        return tuple(
+            name if plain.count(name) == 1 and names != unnamed(len(names)) else f"{key} {name}"
+            for key, names in parts.items()
+            for name in names
+        )
+
+
+def joined(numbers: Numbers, columns: Sequence[str]) -> NDArray[Any]:
+    return np.concatenate([numbers[key] for key in columns], 1)
+
+
+def preferred(columns: Collection[str], *names: str, part: str) -> tuple[str, ...] | None:
+    """The first of `names` that exists, or the only column with `part` in its name."""
+    found = [name for name in names if name in columns][:1] or [k for k in columns if part in k]
+    return tuple(found) if len(found) < 2 else None
+
+
+@contextmanager
+def _reading(stored: Stored) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{stored.name}: {error}") from error
+    except DAMAGE as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)
+        raise UserError(
+            f"{stored.name} is damaged ({cause}). Copy it again, or remove it."
+        ) from error

@@ -1,11 +1,15 @@
 """From a path to the reader of its format."""
 
+import pkgutil
+from collections.abc import Callable
 from pathlib import Path
 
 from crossmimic.core.errors import UserError
-from crossmimic.core.files import StrPath
+from crossmimic.core.files import StrPath, find_files
 from crossmimic.data.dataset import Dataset
-from crossmimic.data.video_files import open_videos
+from crossmimic.data.video_files import Videos, find_videos
+
+HDF5_SUFFIXES = (".hdf5", ".h5")
 
 
 def is_lerobot(path: Path) -> bool:
@@ -16,21 +20,59 @@ def is_zarr(path: Path) -> bool:
     return (path / ".zgroup").is_file() or (path / "zarr.json").is_file() or path.suffix == ".zarr"
 
 
-def open_dataset(path: StrPath) -> Dataset:
+def is_replay(path: Path) -> bool:
+    """Diffusion Policy keeps its arrays in two groups, and EgoVerse has none."""
+    return is_zarr(path) and any((path / name).is_dir() for name in ("data", "meta"))
+
+
+def is_egoverse(path: Path) -> bool:
+    return is_zarr(path) or any(map(is_zarr, path.glob("[!.]*")))
+
+
+def is_mps(path: Path) -> bool:
+    return (path / "hand_tracking").is_dir()
+
+
+def _holds(*suffixes: str) -> Callable[[Path], bool]:
+    return lambda path: path.suffix.lower() in suffixes or bool(find_files(path, suffixes))
+
+
+# The first that fits is taken. Each is imported on first use: its libraries take a while to load.
+_READERS: dict[str, Callable[[Path], bool]] = {
+    "lerobot.reader:open_lerobot": is_lerobot,
+    "diffusion_policy:open_replay": is_replay,
+    "egoverse:open_egoverse": is_egoverse,
+    "hdf5.files:open_hdf5": _holds(*HDF5_SUFFIXES),
+    "aria.recording:open_aria": _holds(".vrs"),
+    "aria.recording:open_mps": is_mps,
+}
+
+
+def open_dataset(path: StrPath) -> Dataset | Videos:
     """A sequence of episodes. Each is read when it is indexed.
 
-    `path` is a LeRobot v3.0 folder, a Diffusion Policy zarr, a video, or a folder of videos.
+    `path` holds LeRobot, Diffusion Policy, robomimic, EgoMimic, ALOHA, EgoVerse, EgoDex or Project
+    Aria recordings, or plain videos.
     """
     path = Path(path)
     if not path.exists():
         raise UserError(f"{path} does not exist. Check the path.")
-    # Readers are imported on first use: their libraries take a while to load.
-    if is_lerobot(path):
-        from crossmimic.data.lerobot.reader import open_lerobot
+    if not (is_lerobot(path) or is_zarr(path)):
+        for inside in sorted(path.glob("[!.]*")):
+            if is_lerobot(inside) or is_replay(inside):
+                raise UserError(f"{path} holds datasets, and is not one. Did you mean {inside}?")
+    for reader, fits in _READERS.items():
+        if fits(path):
+            dataset: Dataset = pkgutil.resolve_name(f"crossmimic.data.{reader}")(path)
+            return dataset
+    return Videos(find_videos(path))
 
-        return open_lerobot(path)
-    if is_zarr(path):
-        from crossmimic.data.diffusion_policy import open_replay
 
-        return open_replay(path)
-    return open_videos(path)
+def open_demonstrations(path: StrPath) -> Dataset:
+    dataset = open_dataset(path)
+    if isinstance(dataset, Videos):
+        raise UserError(
+            f"{path} has no actions to read: it is in none of the formats of demonstrations. "
+            "For plain videos, use `crossmimic imitate`."
+        )
+    return dataset

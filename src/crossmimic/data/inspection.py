@@ -1,5 +1,6 @@
 """What a dataset holds, and what looks wrong with it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -7,10 +8,18 @@ import numpy as np
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
-from crossmimic.data import video
+from crossmimic.core.types import unnamed
+from crossmimic.data import meaning, video
 from crossmimic.data.dataset import Dataset
+from crossmimic.data.findings import Findings, missing_pictures
 from crossmimic.data.formats import open_dataset
-from crossmimic.data.video_files import find_videos
+from crossmimic.data.mapping import Entry, read_mapping
+from crossmimic.data.video_files import Videos
+
+# A quick look reads this many episodes, and decodes those whole that fit in this many pixels.
+_EPISODES, _PIXELS = 40, 10**8
+# A small picture takes about as long as one of this size.
+_LEAST_PIXELS = 200**2
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,30 @@ class Inspection:
     """Height and width as displayed."""
     action_dim: int | None
     warnings: list[str]
+    read: int
+    """Episodes whose numbers and first pictures were checked."""
+    decoded: int
+    """Of those, how many had all their pictures checked."""
+    robot: str = ""
+    action_names: Sequence[str] = ()
+    state_names: Sequence[str] = ()
+    columns: dict[str, int] = field(default_factory=dict)
+    tasks: Sequence[str] = ()
+
+    def __str__(self) -> str:
+        rows = [(name, getattr(self, name)) for name in ("format", "episodes", "frames", "seconds")]
+        rows += [("fps", self.fps), *[("body", self.robot)] * bool(self.robot)]
+        rows += [("camera", f"{key}: {w} wide, {h} high") for key, (h, w) in self.cameras.items()]
+        for label, names in (("actions", self.action_names), ("state", self.state_names)):
+            listed = "" if names == unnamed(len(names)) else f": {', '.join(names)}"
+            rows += [(label, f"{len(names)}{listed}")] * bool(names)
+        widths = ", ".join(f"{key} ({width})" for key, width in self.columns.items())
+        rows += [("columns", widths)] * bool(widths) + [("task", each) for each in self.tasks[:3]]
+        if self.decoded < self.episodes:
+            checked = f"numbers and first pictures of {self.read}, all pictures of {self.decoded}"
+            rows.append(("checked", f"{checked}. --all reads everything."))
+        rows += [("warning", each) for each in self.warnings]
+        return "\n".join(f"{label:10}{value}" for label, value in rows)
 
 
 @dataclass
@@ -34,34 +67,67 @@ class _Scan:
     warnings: list[str] = field(default_factory=list)
 
 
-def inspect(path: StrPath) -> Inspection:
-    """Read everything at `path`. A bad file is a warning, unless no video can be read at all."""
+def inspect(
+    path: StrPath, mapping: StrPath | None = None, *, everything: bool = False
+) -> Inspection:
+    """A bad file is a warning, unless nothing can be read at all."""
     dataset = open_dataset(path)
-    return _inspect_videos(path) if dataset.format == "video" else _inspect_dataset(dataset)
+    if isinstance(dataset, Videos):
+        return _inspect_videos(dataset.files)
+    entry = read_mapping(mapping).get(Path(path).resolve(), Entry())
+    return _inspect_dataset(meaning.mapped(dataset, entry), everything)
 
 
-def _inspect_dataset(dataset: Dataset) -> Inspection:
-    assert dataset.fps is not None
-    warnings = [*dataset.warnings] if dataset else [f"{dataset.path} has no episodes."]
-    for index in range(len(dataset)):
+def _inspect_dataset(dataset: Dataset, everything: bool) -> Inspection:
+    count, body = len(dataset), dataset.body
+    spread = np.linspace(0, count - 1, count if everything else min(count, _EPISODES)).round()
+    unreadable = [index for index, length in enumerate(dataset.lengths) if not length]
+    read = sorted({*map(int, spread), *unreadable})
+
+    findings, damage, pixels, decoded = Findings(dataset), [], 0, 0
+    costs = {key: max(h * w, _LEAST_PIXELS) for key, (h, w) in dataset.cameras.items()}
+    for index in read:
+        pixels += dataset.stored[index].length * sum(
+            map(costs.__getitem__, dataset.stored[index].cameras)
+        )
+        whole = everything or pixels <= _PIXELS
         try:
-            dataset.vectors(index, dataset[index])
+            findings.add_numbers(index)
+            findings.add_pictures(index, whole=whole)
         except UserError as error:
-            warnings.append(str(error))
+            damage.append(str(error))
+        decoded += whole
     return Inspection(
         format=dataset.format,
-        episodes=len(dataset),
+        episodes=count,
         frames=sum(dataset.lengths),
         seconds=round(sum(dataset.lengths) / dataset.fps, 3),
         fps=dataset.fps,
         cameras=dict(dataset.cameras),
-        action_dim=len(dataset.body.action_names) or None,
-        warnings=warnings,
+        action_dim=len(body.action_names) or None,
+        warnings=[
+            *(
+                dataset.warnings
+                if count
+                else [*dataset.warnings, f"{dataset.path} has no episodes."]
+            ),
+            *damage,
+            *missing_pictures(dataset, [*dataset.cameras]),
+            *findings.warnings(),
+            *meaning.doubts(dataset),
+        ],
+        read=len(read),
+        decoded=decoded,
+        robot=body.name,
+        action_names=body.action_names,
+        state_names=body.state_names,
+        columns={key: len(names) for key, names in dataset.columns.items()},
+        tasks=[*dict.fromkeys(each.task for each in dataset.stored if each.task)],
     )
 
 
-def _inspect_videos(path: StrPath) -> Inspection:
-    scans = [_scan(file) for file in find_videos(path)]
+def _inspect_videos(files: Sequence[Path]) -> Inspection:
+    scans = [_scan(file) for file in files]
     warnings = [warning for scan in scans for warning in scan.warnings]
     readable = [scan for scan in scans if scan.times]
     if not readable:
@@ -81,6 +147,8 @@ def _inspect_videos(path: StrPath) -> Inspection:
         cameras={"camera": readable[0].shape},
         action_dim=None,
         warnings=warnings,
+        read=len(readable),
+        decoded=len(readable),
     )
 
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import replacing
+from crossmimic.core.pictures import fit
 from crossmimic.core.types import Frames
-from crossmimic.ops.pictures import fit
 
 MAX_SECONDS = 3600
 """The longest video. One file is one episode."""
@@ -22,6 +22,7 @@ MAX_SECONDS = 3600
 _MISSING_SECONDS = 0.5
 # A GIF states no duration, but closes its last block and then itself.
 _GIF_END = b"\0;"
+_FINEST_UP_TO = 256
 
 
 @dataclass(frozen=True)
@@ -105,24 +106,27 @@ def resample(path: Path, rate: float, size: int) -> Iterator[Frames]:
             tick += 1
 
 
-def read_frames(path: Path, start: float, count: int) -> Frames:
-    """`count` frames in a row from `start` seconds, as stored. A file may hold many episodes."""
+def read_frames(path: Path, start: float = 0) -> Iterator[Frames]:
+    """The frames from `start` seconds on, as stored. A file may hold many episodes."""
     try:
         with av.open(str(path.absolute()), metadata_errors="replace") as container:
             stream = container.streams.video[0]
             earliest = start - 0.5 / float(stream.guessed_rate or 25)
-            container.seek(int(start * av.time_base))
-            wanted = (frame for frame in container.decode(stream) if frame.time > earliest)
+            if start:
+                container.seek(int(start * av.time_base))
             to_rgb = av.video.reformatter.VideoReformatter().reformat
-            frames = [
-                to_rgb(frame, format="rgb24").to_ndarray()
-                for frame in itertools.islice(wanted, count)
-            ]
+            for frame in container.decode(stream):
+                if not start or frame.time > earliest:
+                    yield np.asarray(to_rgb(frame, format="rgb24").to_ndarray(), np.uint8)
     except (av.FFmpegError, IndexError) as error:
         raise UserError(f"{path} is missing or not a readable video. Copy it again.") from error
-    if len(frames) < count:
-        raise UserError(f"{path} lacks {count - len(frames)} frames. Copy it again.")
-    return np.stack(frames, dtype=np.uint8)
+
+
+def probe(path: Path) -> tuple[float, tuple[int, int]]:
+    """The frame rate, and the height and width as stored."""
+    with av.open(str(path.absolute()), metadata_errors="replace") as container:
+        stream = container.streams.video[0]
+        return float(stream.guessed_rate or 25), (stream.height, stream.width)
 
 
 def write_video(path: Path, frames: Iterable[Frames], fps: float, *, fine: bool = False) -> None:
@@ -142,6 +146,9 @@ def write_video(path: Path, frames: Iterable[Frames], fps: float, *, fine: bool 
         for index, pixels in enumerate(frames):
             if index == 0:
                 stream.height, stream.width = pixels.shape[:2]
+                if fine and stream.height > _FINEST_UP_TO:
+                    # A policy sees these scaled down, which averages the compression away.
+                    stream.options = {**options, "crf": "18"}
             frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
             frame.pts = index
             container.mux(stream.encode(frame))

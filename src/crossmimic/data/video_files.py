@@ -1,22 +1,44 @@
 """Plain videos as a dataset: one episode a file."""
 
-from collections.abc import Collection
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self, overload
 
 import numpy as np
 
 from crossmimic.core.errors import UserError
-from crossmimic.core.files import StrPath
+from crossmimic.core.files import StrPath, find_files
 from crossmimic.core.types import Episode
 from crossmimic.data import video
-from crossmimic.data.dataset import MAX_EPISODE_BYTES, Dataset
+from crossmimic.data.dataset import MAX_EPISODE_BYTES
 
 VIDEO_SUFFIXES = (".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm")
 
 
-def open_videos(path: Path) -> Dataset:
-    return Dataset(path, "video", [partial(_read, file) for file in find_videos(path)])
+@dataclass(frozen=True)
+class Videos(Sequence[Episode]):
+    """Unlike a `Dataset`, these tell their lengths and their times only when they are decoded."""
+
+    files: Sequence[Path]
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    @overload
+    def __getitem__(self, index: int) -> Episode: ...
+    @overload
+    def __getitem__(self, index: slice) -> Self: ...
+    def __getitem__(self, index: int | slice) -> Episode | Self:
+        if isinstance(index, slice):
+            return replace(self, files=self.files[index])
+        file, times, frames = self.files[index], [], []
+        for decoded in video.decode(file):
+            times.append(decoded.time)
+            frames.append(decoded.displayed())
+            if len(frames) * frames[0].nbytes > MAX_EPISODE_BYTES:
+                raise UserError(f"{file} decodes to more than 4 GiB. Split it, or scale it down.")
+        return Episode(np.array(times), {"camera": np.stack(frames)})
 
 
 def find_videos(path: StrPath) -> list[Path]:
@@ -26,26 +48,12 @@ def find_videos(path: StrPath) -> list[Path]:
         return [path]
     if not path.is_dir():
         raise UserError(f"{path} does not exist. Give a video file or a folder of them.")
-    files = sorted(
+    files = [
         file
-        for file in path.rglob("*")
-        if file.suffix.lower() in VIDEO_SUFFIXES
-        and file.is_file()
-        # macOS puts a "._name.mp4" that is no video beside each file that it copies.
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+        for file in find_files(path, VIDEO_SUFFIXES)
         # A run's rollout is no demonstration.
-        and not (file.parent != path and file.with_name("policy.safetensors").exists())
-    )
+        if not (file.parent != path and file.with_name("policy.safetensors").exists())
+    ]
     if not files:
         raise UserError(f"{path} holds no videos. Add files that end in {' '.join(VIDEO_SUFFIXES)}")
     return files
-
-
-def _read(file: Path, _cameras: Collection[str]) -> Episode:
-    times, frames = [], []
-    for decoded in video.decode(file):
-        times.append(decoded.time)
-        frames.append(decoded.displayed())
-        if len(frames) * frames[0].nbytes > MAX_EPISODE_BYTES:
-            raise UserError(f"{file} decodes to more than 4 GiB. Split it, or scale it down.")
-    return Episode(np.array(times), {"camera": np.stack(frames)})

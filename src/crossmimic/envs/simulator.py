@@ -7,9 +7,9 @@ import numpy as np
 from gymnasium import spaces
 
 from crossmimic.core.errors import UserError
+from crossmimic.core.pictures import fit
 from crossmimic.core.types import Frames, Step, Vector
 from crossmimic.envs.registry import Env
-from crossmimic.ops.pictures import fit
 
 
 class Simulator:

@@ -1,4 +1,4 @@
-"""The policy that co-training learns: from a frame and proprioception, a chunk of actions."""
+"""The policy that co-training learns: from pictures and proprioception, a chunk of actions."""
 
 from collections import deque
 from collections.abc import Mapping
@@ -10,27 +10,27 @@ import torch
 from pydantic import BaseModel
 from torch import Tensor, nn
 
-from crossmimic.core.errors import UserError
+from crossmimic.bodies.rig import Rig, RigSpec
+from crossmimic.core import columns as named
 from crossmimic.core.settings import ChunkSettings
 from crossmimic.core.types import Body, Vector
 from crossmimic.nn.diffusion import DiffusionHead
 from crossmimic.nn.flow import FlowHead
 from crossmimic.nn.keypoints import KeypointEncoder
+from crossmimic.nn.observations import Inputs
 from crossmimic.nn.resnet import ResNetEncoder
+from crossmimic.nn.transformer import DecoderHead, TransformerEncoder
 from crossmimic.nn.units import Units
 from crossmimic.nn.weights import write_tensors
-from crossmimic.ops.pictures import checked_frame, fit
 
 
 class ChunkSpec(BaseModel, frozen=True):
     """All that it takes to rebuild a policy around its weights."""
 
     network: ChunkSettings
-    bodies: list[Body]
+    rigs: list[RigSpec]
     """The target's comes first, and is the one that acts."""
-    camera: str
-    state: str | None
-    """With `camera`, the observations' names in the target's dataset."""
+    inputs: Inputs
 
 
 class ChunkPolicy(nn.Module):
@@ -38,74 +38,80 @@ class ChunkPolicy(nn.Module):
 
     def __init__(self, spec: ChunkSpec) -> None:
         super().__init__()
-        self.spec, network, target = spec, spec.network, spec.bodies[0]
-        self.action_dim, self.state_dim = len(target.action_names), len(target.state_names)
-        chunk = network.horizon, self.action_dim
-        self.encoder: KeypointEncoder | ResNetEncoder
-        self.head: FlowHead | DiffusionHead
+        self.spec, network, rigs = spec, spec.network, [*map(Rig, spec.rigs)]
+        self.rig, self.bodies = rigs[0], [rig.body for rig in rigs]
+        own, shared = spec.rigs[0].body, self.bodies[0]
+        self.action_dim, self.state_dim = len(own.action_names), len(own.state_names)
+        chunk, anchor = (network.horizon, len(shared.action_names)), None
+        self.encoder: KeypointEncoder | ResNetEncoder | TransformerEncoder
+        self.head: FlowHead | DiffusionHead | DecoderHead
         if network.policy == "keypoints":
-            anchor = _anchor(spec.bodies)
-            self.encoder = KeypointEncoder(self.state_dim, anchor)
+            anchor = _anchor(self.bodies)
+            self.encoder = KeypointEncoder(len(shared.state_names), anchor)
             self.head = FlowHead(self.encoder.feature_dim, chunk, network.width, draws=2, steps=8)
-        else:
-            anchor, self.encoder = None, ResNetEncoder(self.state_dim)
+        elif network.policy == "unet":
+            self.encoder = ResNetEncoder(len(shared.state_names))
             self.head = DiffusionHead(self.encoder.feature_dim, chunk, network.width)
-        self.units = [Units(body, spec.bodies, network, anchor) for body in spec.bodies]
+        else:
+            dims, wrists = [len(each.state_names) for each in self.bodies], spec.inputs.wrists
+            self.encoder = TransformerEncoder(dims, len(wrists), network)
+            turning = {name for arm in self.rig.arms for name in named.sided(arm.side, named.EULER)}
+            angles = torch.tensor([name in turning for name in shared.action_names])
+            self.head = DecoderHead(angles, network)
+        self.units = [Units(body, self.bodies, network, anchor) for body in self.bodies]
         self.stored_units = nn.ModuleList(self.units)
         self._planned: deque[Vector] = deque()
         self.eval()
-
-    def plan(self, frames: Tensor, state: Tensor) -> Tensor:
-        """The target's next actions in real units, (batch, horizon, components)."""
-        units, spec = self.units[0], self.spec
-        chunks = self.head.sample(
-            self.encoder(frames, units.state(state)), spec.network.temperature
-        )
-        return units.real_actions(chunks, state).clamp(*self._bounds())
 
     def reset(self) -> None:
         """Forget the actions that are planned."""
         self._planned.clear()
 
     def act(self, observation: Any) -> Vector:
-        """The action in the target's units. Call once per control step.
+        """The next action, as the target's dataset has them. Call once per control step.
 
-        `observation` has an RGB frame of any size and the proprioception, under the dataset's names
-        or as `pixels` and `agent_pos`. Nothing else in it is read.
+        `observation` is a dictionary of RGB frames of any size and of the proprioception, under
+        the dataset's names. Nothing else in it is read.
         """
         if not self._planned:
-            device = next(self.parameters()).device
-            frame, state = (torch.tensor(each, device=device) for each in self._read(observation))
-            with torch.inference_mode():
-                chunk = self.plan(frame[None], state[None])[0]
-            self._planned.extend(chunk[: self.spec.network.executed].cpu().numpy())
+            self._planned.extend(self.plan(observation)[: self.spec.network.executed])
         return self._planned.popleft()
+
+    def plan(self, observation: Any) -> Vector:
+        """A whole chunk, (steps, components), at the target's own rate. This keeps no state."""
+        given = self.spec.inputs.read(observation, self.spec.network)
+        with torch.inference_mode():
+            return np.asarray(self(*map(torch.tensor, given)), np.float32)
+
+    def forward(self, frames: Tensor, state: Tensor, cameras: Tensor) -> Tensor:
+        """`plan`, from a fitted frame per camera, the raw state and a camera pose per arm."""
+        device = self.units[0].origins.device
+        frames, seen = frames[None].to(device), self.rig.state(state[None], cameras[None])
+        chunk = self.sample(frames[:, 0], frames[:, 1:], seen.to(device))[0]
+        return self.rig.commands(chunk.cpu(), state, cameras)
+
+    def features(self, frames: Tensor, wrists: Tensor, states: Mapping[int, Tensor]) -> Tensor:
+        """`frames` are those of the bodies in `states`, in turn. Only the target has `wrists`."""
+        normal = {body: self.units[body].state(state) for body, state in states.items()}
+        features: Tensor = (
+            self.encoder(frames, wrists, normal)
+            if isinstance(self.encoder, TransformerEncoder)
+            else self.encoder(frames, torch.cat([*normal.values()]))
+        )
+        return features
+
+    def sample(self, frames: Tensor, wrists: Tensor, state: Tensor) -> Tensor:
+        """The target's chunks in the shared frame, (batch, horizon, components)."""
+        features = self.features(frames, wrists, {0: state})
+        chunks = self.head.sample(features, self.spec.network.temperature)
+        # Within the least and the most that any body was seen to do.
+        low, high = torch.stack([each.action_bounds for each in self.units], 1)
+        low, high = low.amin(0), high.amax(0)
+        return self.units[0].real_actions(chunks, state).clamp(low, high).where(low <= high, 0)
 
     def save(self, path: Path) -> None:
         metadata = {"observes": self.observes, "spec": self.spec.model_dump_json()}
         write_tensors(path, self.state_dict(), metadata)
-
-    def _bounds(self) -> tuple[Tensor, Tensor]:
-        """The least and the most that any body was seen to do."""
-        own = self.units[0].action_bounds
-        seen = torch.cat([each.action_bounds.where(each.has_action, own) for each in self.units])
-        return seen.amin(0), seen.amax(0)
-
-    def _read(self, observation: Any) -> tuple[Any, Vector]:
-        frame = checked_frame(_entry(observation, self.spec.camera, "pixels"))
-        given = _entry(observation, self.spec.state, "agent_pos") if self.spec.state else ()
-        state = np.asarray(given, np.float32)
-        if state.shape != (self.state_dim,) or not np.isfinite(state).all():
-            names = ", ".join(self.spec.bodies[0].state_names)
-            raise UserError(f"The proprioception is {state}. Give finite values of just {names}.")
-        return fit(frame, self.spec.network.size), state
-
-
-def _entry(observation: Any, *names: str) -> Any:
-    for name in names if isinstance(observation, Mapping) else ():
-        if name in observation:
-            return observation[name]
-    raise UserError(f"The observation must be a dictionary with {' or '.join(map(repr, names))}.")
 
 
 def _anchor(bodies: list[Body]) -> tuple[int, int] | None:

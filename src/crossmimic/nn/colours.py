@@ -36,7 +36,8 @@ class ColourPatches(nn.Module):
         # Compression moves a colour by a level or two, and so at times into the next entry.
         tints = torch.zeros(len(frames), 3, dtype=torch.int64)
         tints = (tints.random_(-_JITTER, _JITTER + 1) if self.training else tints).to(frames.device)
-        sums = (_LookUp.apply if frames.device.type == "cpu" else look_up)(frames, tints, table)
+        has_kernels = frames.device.type == "cpu" and not torch.onnx.is_in_onnx_export()
+        sums = (_LookUp.apply if has_kernels else look_up)(frames, tints, table)
         assert isinstance(sums, Tensor)
         return sums.view(len(frames), frames.shape[1] // PATCH, -1, PATCH_FEATURES)
 

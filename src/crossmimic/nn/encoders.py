@@ -51,9 +51,12 @@ class PatchEncoder(Encoder):
 
     def arrange(self, planes: Tensor) -> Tensor:
         batch, channels, size, _ = planes.shape
-        # Moving a patch's row of four pixels as one int32 is four times as fast.
-        words = planes.view(torch.int32).view(batch, channels, size // 4, 4, size // 4)
-        patches = words.permute(0, 2, 4, 1, 3).flatten(3).contiguous().view(torch.int8)
+        # Moving a patch's row of four pixels as one int32 is four times as fast. ONNX cannot.
+        word = torch.int8 if torch.onnx.is_in_onnx_export() else torch.int32
+        words = planes if word == planes.dtype else planes.view(word)
+        words = words.view(batch, channels, size // 4, 4, size // 4, -1)
+        patches = words.permute(0, 2, 4, 1, 3, 5).flatten(3).contiguous()
+        patches = patches if word == planes.dtype else patches.view(torch.int8)
         return patches.permute(0, 3, 1, 2)
 
 

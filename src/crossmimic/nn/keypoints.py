@@ -1,6 +1,6 @@
 """The small encoder: it finds points in the picture, and describes how they lie to one another.
 
-Points are complex numbers, measured from the picture's centre in quarters of its side.
+Points are (x, y), measured from the picture's centre in quarters of its side.
 """
 
 import torch
@@ -37,14 +37,15 @@ class KeypointEncoder(nn.Module):
     def forward(self, frames: Tensor, state: Tensor) -> Tensor:
         points = self.points(frames)
         if self._anchor is not None:
-            points = points - torch.complex(*(state[:, each, None] for each in self._anchor))
+            points = points - state[:, None, [*self._anchor]]
         links = points[:, ::2] - points[:, 1::2]
         ways = torch.cat([points, links], 1)
         ways = torch.cat([1.25 * ways, 2 * _direction(ways)], 1)
         # Seen along a link, a push looks the same however the object is turned.
-        turned = ways[:, None] * _direction(links[:, :_TURNED_VIEWS, None]).conj()
-        described = torch.view_as_real(torch.cat([ways, turned.flatten(1)], 1))
-        return torch.cat([described.flatten(1), state], 1)
+        cosine, sine = _direction(links[:, :_TURNED_VIEWS, None]).unbind(-1)
+        x, y = ways[:, None].unbind(-1)
+        turned = torch.stack([x * cosine + y * sine, y * cosine - x * sine], -1)
+        return torch.cat([ways.flatten(1), turned.flatten(1), state], 1)
 
     def points(self, frames: Tensor) -> Tensor:
         """Each patch votes for a place near it, so that a coarse grid gives fine positions."""
@@ -56,18 +57,19 @@ class KeypointEncoder(nn.Module):
         votes = self.votes(maps.permute(0, 2, 3, 1).flatten(1, 2)).float().transpose(1, 2)
         logits, across, down = votes.chunk(3, 1)
         centres = PATCH * (torch.arange(maps.shape[-1], device=maps.device) + 0.5)
-        rows, columns = torch.cartesian_prod(centres, centres).T
+        rows, columns = (each.flatten() for each in torch.meshgrid(centres, centres, indexing="ij"))
         weights, side = logits.softmax(-1), frames.shape[1]
         x = (weights * (columns + PATCH / 2 * across)).sum(-1) + corners[:, :1]
         y = (weights * (rows + PATCH / 2 * down)).sum(-1) + corners[:, 1:]
-        return torch.complex(x - side / 2, y - side / 2) * (4 / side)
+        return (torch.stack([x, y], -1) - side / 2) * (4 / side)
 
     def _crop(self, frames: Tensor) -> tuple[Tensor, Tensor]:
         """One patch smaller: at random in training, and otherwise in the middle."""
         shape, side = (len(frames), 2), frames.shape[1] - PATCH
-        corners = (
-            torch.randint(PATCH + 1, shape) if self.training else torch.full(shape, PATCH // 2)
-        )
+        if not self.training:
+            middle = slice(PATCH // 2, PATCH // 2 + side)
+            return frames[:, middle, middle], torch.full(shape, PATCH // 2, device=frames.device)
+        corners = torch.randint(PATCH + 1, shape)
         crops = [
             frame[y : y + side, x : x + side]
             for frame, (x, y) in zip(frames, corners.tolist(), strict=True)
@@ -76,7 +78,7 @@ class KeypointEncoder(nn.Module):
 
 
 def _direction(ways: Tensor) -> Tensor:
-    return ways / (ways.abs() + _NEAR)
+    return ways / (ways.square().sum(-1, keepdim=True).add(1e-12).sqrt() + _NEAR)
 
 
 def _activation() -> list[nn.Module]:

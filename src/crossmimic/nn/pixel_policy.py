@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from crossmimic.core.pictures import checked_frame, fit
 from crossmimic.core.settings import VisionSettings
 from crossmimic.nn.encoders import ENCODERS
 from crossmimic.nn.perception import PERCEPTIONS
 from crossmimic.nn.policy import ActorPolicy, ActorSpec
-from crossmimic.ops.pictures import checked_frame, fit
 
 
 class PixelSpec(ActorSpec):

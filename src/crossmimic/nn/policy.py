@@ -36,9 +36,8 @@ class ActorPolicy(nn.Module, ABC):
     def __init__(self, spec: ActorSpec, feature_dim: int) -> None:
         super().__init__()
         self._spec = spec
-        self._low = np.array(spec.action_low, np.float32)
-        self._high = np.array(spec.action_high, np.float32)
-        self.action_dim = self._low.size
+        self.action_range = np.array([spec.action_low, spec.action_high], np.float32)
+        self.action_dim, self.action_repeat = self.action_range[0].size, spec.action_repeat
         self.actor = mlp(feature_dim, spec.width, self.action_dim, layer_norm=spec.layer_norm)
         self._steps = 0
 
@@ -70,11 +69,11 @@ class ActorPolicy(nn.Module, ABC):
 
     def act(self, observation: Any) -> Vector:
         """The action in the environment's units. Call once per control step."""
-        if self._steps % self._spec.action_repeat == 0:
+        if self._steps % self.action_repeat == 0:
             self.perceive(observation)
-            share = (self.decide().reshape(self._low.shape) + 1) / 2
-            action = self._low + share * (self._high - self._low)
-            self._held: Vector = np.clip(action, self._low, self._high)
+            low, high = self.action_range
+            share = (self.decide().reshape(low.shape) + 1) / 2
+            self._held: Vector = np.clip(low + share * (high - low), low, high)
         self._steps += 1
         return self._held.copy()
 

@@ -1,43 +1,92 @@
-"""ResNet-18 as Diffusion Policy uses it: untrained at first, with group norm for batch norm."""
+"""ResNet-18, with the names of its published weights."""
 
+from collections.abc import Callable
+from pathlib import Path
+
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-_WIDTHS = (64, 128, 256, 512)
+from crossmimic.core.errors import UserError, first_line
+
+WIDTHS = (64, 128, 256, 512)
+_IMAGENET = "timm/resnet18.a1_in1k"
 _IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+Norm = Callable[[int], nn.Module]
+
+
+class ResNet(nn.Module):
+    """Pictures from 0 to 255, channels last -> feature maps after the first `stages` stages."""
+
+    def __init__(self, stages: int, norm: Norm) -> None:
+        super().__init__()
+        self.conv1, self.bn1 = _conv(3, WIDTHS[0], 7, 2), norm(WIDTHS[0])
+        self._stages = [f"layer{number + 1}" for number in range(stages)]
+        for name, before, width in zip(self._stages, (WIDTHS[0], *WIDTHS), WIDTHS, strict=False):
+            blocks = _Block(before, width, norm), _Block(width, width, norm)
+            self.add_module(name, nn.Sequential(*blocks))
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        mean, spread = torch.tensor([_IMAGENET_MEAN, _IMAGENET_SPREAD], device=pictures.device)
+        maps: Tensor = ((pictures / 255 - mean) / spread).permute(0, 3, 1, 2)
+        maps = nn.functional.max_pool2d(self.bn1(self.conv1(maps)).relu_(), 3, 2, 1)
+        for name in self._stages:
+            maps = self.get_submodule(name)(maps)
+        return maps
+
+    def load_weights(self, source: str) -> None:
+        """From `imagenet`, which is downloaded once, or from a safetensors file."""
+        file = _download() if source == "imagenet" else Path(source)
+        try:
+            stored = safetensors.torch.load_file(file)
+            self.load_state_dict({name: stored[name] for name in self.state_dict()})
+        except (safetensors.SafetensorError, OSError, KeyError, RuntimeError) as error:
+            raise UserError(
+                f"{file} does not hold ResNet-18's weights ({first_line(error)}). Give "
+                f"--stem-weights imagenet, none, or the model.safetensors of {_IMAGENET}."
+            ) from error
 
 
 class ResNetEncoder(nn.Module):
-    """Frames and normalised state -> the picture's pooled features, joined with the state."""
+    """As Diffusion Policy has it: untrained at first, with group norm, pooled, beside the state."""
 
     def __init__(self, state_dim: int) -> None:
         super().__init__()
-        self.feature_dim = _WIDTHS[-1] + state_dim
-        layers = [_conv(3, _WIDTHS[0], 7, 2), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2, 1)]
-        for before, width in zip((_WIDTHS[0], *_WIDTHS), _WIDTHS, strict=False):
-            layers += [_Block(before, width), _Block(width, width)]
-        self.layers = nn.Sequential(*layers)
+        self.feature_dim = WIDTHS[-1] + state_dim
+        self.resnet = ResNet(len(WIDTHS), lambda width: nn.GroupNorm(width // 16, width))
 
     def forward(self, frames: Tensor, state: Tensor) -> Tensor:
-        mean, spread = state.new_tensor([_IMAGENET_MEAN, _IMAGENET_SPREAD])
-        pictures = ((frames / 255 - mean) / spread).permute(0, 3, 1, 2)
-        return torch.cat([self.layers(pictures).mean((2, 3)), state], 1)
+        return torch.cat([self.resnet(frames).mean((2, 3)), state], 1)
 
 
 class _Block(nn.Module):
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(self, inputs: int, outputs: int, norm: Norm) -> None:
         super().__init__()
         stride = 1 if inputs == outputs else 2
-        self.change = nn.Sequential(
-            _conv(inputs, outputs, 3, stride), nn.ReLU(inplace=True), _conv(outputs, outputs, 3, 1)
-        )
-        self.skip = nn.Identity() if stride == 1 else _conv(inputs, outputs, 1, stride)
+        self.conv1, self.bn1 = _conv(inputs, outputs, 3, stride), norm(outputs)
+        self.conv2, self.bn2 = _conv(outputs, outputs, 3, 1), norm(outputs)
+        skip = (_conv(inputs, outputs, 1, stride), norm(outputs)) if stride > 1 else ()
+        self.downsample = nn.Sequential(*skip)
 
     def forward(self, maps: Tensor) -> Tensor:
-        return torch.relu(self.skip(maps) + self.change(maps))
+        change = self.bn2(self.conv2(self.bn1(self.conv1(maps)).relu_()))
+        return torch.relu_(self.downsample(maps) + change)
 
 
 def _conv(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Module:
     conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
     nn.init.kaiming_normal_(conv.weight, mode="fan_out", nonlinearity="relu")
-    return nn.Sequential(conv, nn.GroupNorm(outputs // 16, outputs))
+    return conv
+
+
+def _download() -> Path:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(_IMAGENET, "model.safetensors"))
+    except Exception as error:  # Its errors have no common base, and differ by version.
+        raise UserError(
+            f"Cannot download {_IMAGENET} from Hugging Face ({first_line(error)}). Give its "
+            "model.safetensors as --stem-weights, or train without: --stem-weights none."
+        ) from error

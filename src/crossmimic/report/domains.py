@@ -44,10 +44,19 @@ def compare_domains(
     policy: ChunkPolicy, samples: list[Batch], relative_pairing: bool
 ) -> list[Comparison]:
     """One comparison per source."""
+    if len(samples) == 1:
+        return []
     seen = []
     with torch.no_grad():
-        for body, units, batch in zip(policy.spec.bodies, policy.units, samples, strict=True):
-            features = policy.encoder(batch.frames, units.state(batch.state))
+        for index, batch in enumerate(samples):
+            body, units = policy.bodies[index], policy.units[index]
+            parts = (each.split(_CANDIDATES) for each in (batch.frames, batch.wrists, batch.state))
+            features = torch.cat(
+                [
+                    policy.features(frames, wrists, {index: state})
+                    for frames, wrists, state in zip(*parts, strict=True)
+                ]
+            )
             chunks = units.for_pairing(batch.actions, batch.state, relative=relative_pairing)
             seen.append(Seen(body, batch, features, chunks, units.has_action))
     target, *sources = seen
@@ -57,7 +66,7 @@ def compare_domains(
             *distances(target.features, source.features),
             _draw_features(target, source),
             _draw_neighbours(target, source),
-            _draw_pairs(target, source, policy.spec.bodies[0]),
+            _draw_pairs(target, source, policy.bodies[0]),
         )
         for number, source in enumerate(sources, 1)
     ]

@@ -31,6 +31,7 @@ CLIP_FRAMES = 120
 """Decisions in the clips that compare the expert with the learner."""
 
 _MAX_ROLLOUTS = 4
+_NOT_DETAILS = ("step", "wall_s", "return", "held_out", "warnings")
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("crossmimic", "report"),
     autoescape=True,
@@ -45,7 +46,7 @@ def write_report(run: Run, others: Sequence[Run] = ()) -> Path:
     unit = "updates" if config.kind == "cotrain" else "control steps"
     compared = {str(each.path): each.metrics() for each in (run, *others)}
     logged = dict.fromkeys(name for row in curve for name in row)
-    details = [name for name in logged if name not in ("step", "wall_s", "return", "warnings")]
+    details = [name for name in logged if name not in _NOT_DETAILS]
     page = _TEMPLATES.get_template("report.html.jinja").render(
         {"clips": {}, "comparisons": [], "scores": [], **shown},
         name=run.path.resolve().name,

@@ -54,13 +54,18 @@ def require_fit(policy: Policy, env: Env, subject: str) -> None:
             f"{subject} has {policy.action_dim} actions and reads {policy.state_dim} numbers of "
             f"state; the environment has {offered[0]} and {offered[1]}. Use an --env that fits."
         )
-    if isinstance(policy, ChunkPolicy) and "body" in env.metadata:
-        for kind in ("action_names", "state_names"):
-            own, asked = (
-                getattr(each, kind) for each in (policy.spec.bodies[0], env.metadata["body"])
+    if not isinstance(policy, ChunkPolicy):
+        return
+    inputs, body = policy.spec.inputs, policy.rig.spec.body
+    if more := [*inputs.wrists, *(inputs.vectors.keys() - inputs.state.keys())]:
+        raise UserError(
+            f"{subject} also needs {more[0]}, and an environment gives one picture and the state. "
+            "Leave out --env, or set `wrists = []` in a --mapping."
+        )
+    for kind in ("action_names", "state_names"):
+        own, asked = (getattr(each, kind) for each in (body, env.metadata.get("body", body)))
+        if own != asked and set(own) == set(asked):
+            raise UserError(
+                f"{subject} has ({', '.join(own)}) where the environment has "
+                f"({', '.join(asked)}). Store the columns in the environment's order."
             )
-            if own != asked and set(own) == set(asked):
-                raise UserError(
-                    f"{subject} has ({', '.join(own)}) where the environment has "
-                    f"({', '.join(asked)}). Store the columns in the environment's order."
-                )

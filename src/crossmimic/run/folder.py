@@ -29,6 +29,8 @@ class RunConfig(BaseModel):
     videos: str | None = None
     target: list[str] = []
     source: list[str] = []
+    mapping: str | None = None
+    init: str | None = None
     settings: dict[str, Any]
 
 

@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -23,16 +23,23 @@ from crossmimic.run.folder import Run
 class Loop:
     """Trains `learner` from the run's checkpoint, or from the start if there is none.
 
-    A step is one update. Without a `test_env`, the curve has the learner's metrics alone.
+    A step is one update. The curve has the return in `test_env`, what `measure` gives, and the
+    learner's metrics.
     """
 
     def __init__(
-        self, run: Run, settings: RunSettings, learner: Learner, test_env: Env | None
+        self,
+        run: Run,
+        settings: RunSettings,
+        learner: Learner,
+        test_env: Env | None,
+        measure: Callable[[], Tree] = dict,
     ) -> None:
         self._run = run
         self._settings = settings
         self._learner = learner
         self._test_env = test_env
+        self._measure = measure
         self._steps = self._updates = 0
         self._sums: Counter[str] = Counter()
         self._started = time.monotonic()
@@ -77,7 +84,7 @@ class Loop:
         self._updates += 1
 
     def _evaluate(self) -> None:
-        scores = {}
+        scores = self._measure()
         if self._test_env is not None:
             # A copy, because the learner's own policy may be in the middle of an episode.
             policy, episodes = copy.deepcopy(self._learner.policy), self._settings.eval_episodes

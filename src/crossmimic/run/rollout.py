@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
+from crossmimic.core.pictures import fit
 from crossmimic.core.types import Frames, Policy, Vector
 from crossmimic.envs.registry import Env
 from crossmimic.envs.simulator import read_proprioception, read_state, render
-from crossmimic.ops.pictures import fit
 
 MAX_EPISODE_STEPS = 10_000
 """Where an environment has no time limit of its own, an episode ends here."""

@@ -1,9 +1,7 @@
-"""Read a LeRobot dataset. Episodes share files, and a table says where each one lies."""
+"""Read a LeRobot dataset, or as much of one as has been copied."""
 
-import io
-import json
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,127 +9,132 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from PIL import Image
-from pydantic import ValidationError
+from numpy.typing import NDArray
 
-from crossmimic.core.errors import UserError
-from crossmimic.core.types import Body, Episode, Frames, Vector, unnamed
+from crossmimic.core.types import Frames
 from crossmimic.data import video
-from crossmimic.data.dataset import MAX_EPISODE_BYTES, Dataset
-from crossmimic.data.lerobot.info import ACTION, REWARD, STATE, VERSION, VIEW_WIDTH, Feature, Info
+from crossmimic.data.arrays import decode_picture
+from crossmimic.data.dataset import DAMAGE, MAX_COMPONENTS, Dataset, Numbers, Stored, preferred
+from crossmimic.data.lerobot.info import ACTION, IS_HEAD, STATE, VIEW_WIDTH, Info, read_info
+from crossmimic.data.lerobot.places import Place, read_places
 
-Row = Mapping[str, Any]
+_BOOKKEEPING = ("index", "episode_index", "frame_index", "task_index")
+_NUMERIC = ("float", "int", "uint", "bool", "double")
 
 
 def open_lerobot(path: Path) -> Dataset:
-    info = _read_info(path)
-    try:
-        rows = [row for file in path.glob("meta/episodes/*/[!.]*.parquet") for row in _rows(file)]
-        rows.sort(key=lambda row: row["episode_index"])
-        lengths = [int(row["length"]) for row in rows]
-    except (pa.ArrowException, OSError, KeyError, TypeError) as error:
-        raise UserError(f"{path}: meta/episodes is damaged ({error}). Copy it again.") from error
-    cameras = _cameras(info)
-    first_camera = next((info.features[key].info for key in cameras), None) or {}
-    body = Body(
-        info.robot_type or "",
-        _names(info.features.get(ACTION)),
-        _names(info.features.get(STATE)),
-        first_camera.get(VIEW_WIDTH),
-    )
-    readers = [partial(_read, path, info, row) for row in rows]
-    state = STATE if STATE in info.features else None
-    return Dataset(path, "lerobot", readers, lengths, info.fps, cameras, state, body)
-
-
-def _read_info(path: Path) -> Info:
-    file = path / "meta" / "info.json"
-    try:
-        stored = json.loads(file.read_bytes()) if file.exists() else {"codebase_version": "v1"}
-        version = stored.get("codebase_version")
-        if version == VERSION:
-            return Info.model_validate(stored)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise UserError(f"{file}: {first['loc'][0]} is wrong. {first['msg']}.") from error
-    except (ValueError, AttributeError) as error:
-        raise UserError(f"{file} is not valid JSON ({error}). Copy it again.") from error
-    raise UserError(
-        f"{path} is a LeRobot dataset of version {version}, and only {VERSION} is read. "
-        "Convert it with LeRobot's scripts, the last of which is convert_dataset_v21_to_v30."
-    )
-
-
-def _rows(file: Path) -> list[Row]:
-    columns = [name for name in pq.read_schema(file).names if not name.startswith("stats/")]
-    rows: list[Row] = pq.read_table(file, columns=columns, partitioning=None).to_pylist()
-    return rows
-
-
-def _cameras(info: Info) -> dict[str, tuple[int, int]]:
-    cameras = {}
-    for key, feature in info.features.items():
-        if feature.dtype in ("video", "image") and len(feature.shape) == 3:
-            height, width = feature.shape[1:] if feature.shape[0] <= 4 else feature.shape[:2]
-            cameras[key] = height, width
-    return cameras
-
-
-def _names(feature: Feature | None) -> tuple[str, ...]:
-    if feature is None:
-        return ()
-    count, names = math.prod(feature.shape), feature.names or []
-    if isinstance(names, dict):
-        names = [name for group in names.values() if isinstance(group, list) for name in group]
-    names = tuple(map(str, names))
-    return names if len(set(names)) == len(names) == count else unnamed(count)
-
-
-def _read(path: Path, info: Info, row: Row, cameras: Collection[str]) -> Episode:
-    where, length = f"{path}, episode {row['episode_index']}", row["length"]
-    if 3 * length * sum(math.prod(_cameras(info)[key]) for key in cameras) > MAX_EPISODE_BYTES:
-        raise UserError(f"{where} decodes to more than 4 GiB. Split it, or scale it down.")
-    try:
-        table = pq.read_table(
-            _locate(path, info.data_path, row, "data"),
-            filters=[("episode_index", "=", row["episode_index"])],
-            partitioning=None,
-        ).sort_by("frame_index")
-        if not 0 < len(table) == length:
-            raise ValueError(f"it has {len(table)} rows and should have {length}")
-        vectors = {
-            key: _vectors(table, info, key)
-            for key in (ACTION, STATE, REWARD)
-            if key in info.features
-        }
-        frames = {key: _frames(path, info, row, table, key) for key in cameras}
-    except (pa.ArrowException, OSError, KeyError, ValueError, TypeError, IndexError) as error:
-        cause = error if isinstance(error, UserError) else f"{error!r}. Copy it again."
-        raise UserError(f"{where} cannot be read: {cause}") from error
-    actions, rewards = vectors.pop(ACTION, None), vectors.pop(REWARD, None)
-    return Episode(
-        # Stored timestamps may follow the wall clock, while the frames are evenly spaced.
-        np.arange(length) / info.fps,
-        {**frames, **vectors},
-        actions,
-        None if rewards is None else rewards[:, 0],
-        _names(info.features.get(ACTION)),
+    info = read_info(path)
+    cameras = {
+        key: each
+        for key, each in info.features.items()
+        if each.dtype in ("video", "image")
+        and len(each.shape) == 3
+        and not (each.info or {}).get("video.is_depth_map")
+    }
+    places = read_places(path, info, [key for key in cameras if cameras[key].dtype == "video"])
+    present, warnings = [place for place in places if place.table.is_file()], []
+    if absent := [place for place in places if not place.table.is_file()]:
+        warnings.append(
+            f"{path} lists {len(places)} episodes, and the rows of {len(absent)} are not on disk, "
+            f"first {absent[0].table.relative_to(path)}. Only the other {len(present)} are read."
+        )
+    columns = _columns(info, present[:3])
+    stored = [
+        Stored(
+            f"{path}, episode {place.index}",
+            place.length,
+            partial(_numbers, place, tuple(columns)),
+            partial(_frames, path, place),
+            [key for key in cameras if key not in place.videos or place.videos[key][0].is_file()],
+            place.task,
+        )
+        for place in present
+    ]
+    stated = {key: each.info or {} for key, each in cameras.items()}
+    return Dataset(
+        path,
+        "lerobot",
+        stored,
+        info.fps,
+        {key: each.height_and_width for key, each in cameras.items()},
+        columns,
+        action=preferred(columns, ACTION, "actions", part="action"),
+        state=preferred(columns, STATE, "state", part="state"),
+        robot=info.robot_type or "",
+        head=next((key for key in stated if stated[key].get(IS_HEAD)), None),
+        view_width=next((each.get(VIEW_WIDTH) for each in stated.values()), None),
+        warnings=warnings,
     )
 
 
-def _vectors(table: pa.Table, info: Info, key: str) -> Vector:
-    width = math.prod(info.features[key].shape)
-    return np.array(table[key].to_pylist(), np.float32).reshape(len(table), width)
+def _columns(info: Info, places: Sequence[Place]) -> dict[str, tuple[str, ...]]:
+    """As they are stored, which is not always as they are declared."""
+    widths = {
+        key: each.size
+        for key, each in info.features.items()
+        if each.dtype.startswith(_NUMERIC) and key not in _BOOKKEEPING
+        if each.size <= MAX_COMPONENTS
+    }
+    for place in places:
+        try:
+            with pq.ParquetFile(place.table) as file:
+                stored = [key for key in widths if key in file.schema_arrow.names]
+                row = next(file.iter_batches(1, columns=stored))
+            widths = {key: math.prod(_array(row[key]).shape) for key in stored}
+            break
+        except (*DAMAGE, StopIteration):
+            # Reading that episode will name the damage.
+            continue
+    return {key: info.features[key].component_names(width) for key, width in widths.items()}
 
 
-def _frames(path: Path, info: Info, row: Row, table: pa.Table, key: str) -> Frames:
-    if info.features[key].dtype == "image":
-        files = (io.BytesIO(cell["bytes"]) for cell in table[key].to_pylist())
-        return np.stack([np.asarray(Image.open(file).convert("RGB")) for file in files])
-    file = _locate(path, info.video_path or "", row, f"videos/{key}", video_key=key)
-    return video.read_frames(file, row[f"videos/{key}/from_timestamp"], len(table))
+def _rows(place: Place, columns: Collection[str]) -> pa.Table:
+    """Only the row groups that hold the episode are read, since a file may hold thousands."""
+    with pq.ParquetFile(place.table) as file:
+        keys = [key for key in ("episode_index", "frame_index") if key in file.schema_arrow.names]
+        groups = [
+            group
+            for group in range(file.num_row_groups)
+            if _may_hold(file.metadata.row_group(group), place.index)
+        ]
+        table = file.read_row_groups(groups, [*keys, *columns], use_threads=False)
+    if "episode_index" in keys:
+        table = table.filter(_array(table["episode_index"])[:, 0] == place.index)
+    if len(table) != place.length:
+        raise ValueError(f"it has {len(table)} rows, and meta/episodes says {place.length}")
+    return table.take(_array(table[keys[-1]])[:, 0].argsort(kind="stable")) if keys else table
 
 
-def _locate(path: Path, template: str, row: Row, prefix: str, **names: str) -> Path:
-    indices = {name: row[f"{prefix}/{name}"] for name in ("chunk_index", "file_index")}
-    return path / template.format(**indices, **names)
+def _may_hold(group: Any, episode: int) -> bool:
+    for column in map(group.column, range(group.num_columns)):
+        if column.path_in_schema == "episode_index" and column.is_stats_set:
+            return not column.statistics.has_min_max or (
+                column.statistics.min <= episode <= column.statistics.max
+            )
+    return True
+
+
+def _array(column: Any) -> NDArray[Any]:
+    """(rows, components), however deeply the numbers are nested."""
+    values = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    values = getattr(values, "storage", values)
+    while pa.types.is_nested(values.type):
+        if values.null_count or len(values.value_lengths().unique()) > 1:
+            raise ValueError("the rows of a column differ in length")
+        values = values.flatten()
+    flat = np.asarray(values.to_numpy(zero_copy_only=False), np.float64)
+    return flat.reshape(len(column), len(flat) // max(len(column), 1) or 1)
+
+
+def _numbers(place: Place, columns: Collection[str]) -> Numbers:
+    table = _rows(place, columns)
+    return {key: _array(table[key]) for key in columns if key in table.column_names}
+
+
+def _frames(path: Path, place: Place, key: str) -> Iterator[Frames]:
+    if key in place.videos:
+        yield from video.read_frames(*place.videos[key])
+        return
+    for cell in _rows(place, [key])[key]:
+        picture = cell.as_py()
+        yield decode_picture(picture["bytes"] or (path / picture["path"]).read_bytes())

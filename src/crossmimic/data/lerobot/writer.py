@@ -1,7 +1,8 @@
-"""Write episodes as a LeRobot dataset: a video per episode and camera, and one table of steps."""
+"""Write a LeRobot dataset: a video per episode and camera, and one table of steps."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from crossmimic.core.columns import REWARD
 from crossmimic.core.files import replacing, write_text
-from crossmimic.core.types import Body, Episode
-from crossmimic.data.lerobot.info import ACTION, REWARD, STATE, VERSION, VIEW_WIDTH, Feature, Info
+from crossmimic.core.types import Body, Episode, Frames, unnamed
+from crossmimic.data.dataset import Numbers
+from crossmimic.data.lerobot.info import ACTION, IS_HEAD, STATE, VERSION, VIEW_WIDTH, Feature, Info
 from crossmimic.data.video import write_video
 
-_FILES_PER_CHUNK = 1000
 _ROWS_PER_GROUP = 4096
+_PIXELS_FOR_STATISTICS = 10
 # LeRobot reads the tasks with pandas, and expects their text to be the index.
 _TASK_AS_INDEX = {
     "index_columns": ["task"],
@@ -37,135 +40,150 @@ _TASK_AS_INDEX = {
 def write_lerobot(
     path: Path, episodes: Iterable[Episode], *, fps: float, body: Body, task: str
 ) -> None:
-    """Observations are stored under their own keys: pictures as video, `observation.state`."""
-    info = Info(
-        codebase_version=VERSION,
-        robot_type=body.name or None,
-        fps=int(fps) if fps == int(fps) else fps,
-        features={},
-    )
-    steps: list[dict[str, NDArray[Any]]] = []
-    rows: list[dict[str, Any]] = []
-    colours: dict[str, list[NDArray[np.float64]]] = {}
-    total = 0
-    for index, episode in enumerate(episodes):
-        steps.append(_columns(episode, index, total, fps))
+    """Observations are stored under their own keys."""
+    writer = Writer(path, fps, body)
+    for episode in episodes:
+        given = {**episode.observations, ACTION: episode.actions, REWARD: episode.rewards}
+        arrays = {key: each for key, each in given.items() if each is not None}
+        cameras = {key: arrays.pop(key) for key in [*arrays] if arrays[key].ndim == 4}
+        writer.add(arrays, cameras, task)
+    writer.finish()
+
+
+class Writer:
+    """Pictures go to disk as they come. The numbers wait for `finish`."""
+
+    def __init__(
+        self,
+        path: Path,
+        fps: float,
+        body: Body,
+        names: Mapping[str, tuple[str, ...]] | None = None,
+        head: str | None = None,
+    ) -> None:
+        self._path, self._body, self._head = path, body, head
+        self._names = {**(names or {}), ACTION: body.action_names, STATE: body.state_names}
+        self._info = Info(
+            codebase_version=VERSION,
+            robot_type=body.name or None,
+            fps=int(fps) if fps == int(fps) else fps,
+            features={},
+        )
+        self._steps: list[Numbers] = []
+        self._episodes: list[dict[str, Any]] = []
+        self._tasks: dict[str, int] = {}
+        self._colours: dict[str, list[Frames]] = {}
+        self._total = 0
+
+    def add(self, numbers: Numbers, cameras: Mapping[str, Iterable[Frames]], task: str) -> None:
+        index, steps = len(self._episodes), np.arange(len(next(iter(numbers.values()))))
+        self._steps.append(
+            {key: each.astype(np.float32).reshape(len(steps), -1) for key, each in numbers.items()}
+            | {
+                "timestamp": (steps / self._info.fps).astype(np.float32),
+                "frame_index": steps,
+                "episode_index": np.full_like(steps, index),
+                "index": self._total + steps,
+                "task_index": np.full_like(steps, self._tasks.setdefault(task, len(self._tasks))),
+            }
+        )
         row = {
             "episode_index": index,
             "tasks": [task],
-            "length": len(episode),
-            "dataset_from_index": total,
-            "dataset_to_index": total + len(episode),
-            **_place("data", 0),
-            **_place("meta/episodes", 0),
+            "length": len(steps),
+            "dataset_from_index": self._total,
+            "dataset_to_index": self._total + len(steps),
+            **self._place("data", 0),
+            **self._place("meta/episodes", 0),
         }
-        for key, frames in episode.observations.items():
-            if frames.ndim == 4:
-                row |= _write_camera(path, info, key, frames, index)
-                info.features[key] = _camera_feature(frames.shape[1:], info, body)
-                colours.setdefault(key, []).append(_sampled_colours(frames))
-        rows.append(row)
-        total += len(episode)
+        for key, frames in cameras.items():
+            chunk, file = divmod(index, self._info.chunks_size)
+            name = str(self._info.video_path).format(
+                video_key=key, chunk_index=chunk, file_index=file
+            )
+            write_video(self._path / name, self._noted(key, frames), self._info.fps, fine=True)
+            row |= self._place(f"videos/{key}", index) | {
+                f"videos/{key}/from_timestamp": 0.0,
+                f"videos/{key}/to_timestamp": len(steps) / self._info.fps,
+            }
+        self._episodes.append(row)
+        self._total += len(steps)
 
-    columns = {key: np.concatenate([each[key] for each in steps]) for key in steps[0]}
-    names = {ACTION: list(body.action_names), STATE: list(body.state_names)}
-    for key, values in columns.items():
-        shape = list(values.shape[1:] or [1])
-        info.features[key] = Feature(dtype=values.dtype.name, shape=shape, names=names.get(key))
-    statistics = {key: _statistics(each.reshape(total, -1)) for key, each in columns.items()}
-    for key, sampled in colours.items():
-        statistics[key] = _statistics(np.concatenate(sampled)[..., None, None])
+    def finish(self) -> None:
+        path, info, total = self._path, self._info, self._total
+        columns = {
+            key: np.concatenate([each[key] for each in self._steps]).reshape(total, -1)
+            for key in self._steps[0]
+        }
+        for key, values in columns.items():
+            width, names = values.shape[1], self._names.get(key)
+            names = None if names == unnamed(width) else names
+            info.features[key] = Feature(dtype=values.dtype.name, shape=[width], names=names)
+        statistics = {key: _statistics(each) for key, each in columns.items()}
+        for key, sampled in self._colours.items():
+            statistics[key] = _statistics(np.concatenate(sampled)[..., None, None] / 255)
 
-    data_file = path / info.data_path.format(chunk_index=0, file_index=0)
-    _write_table(data_file, pa.table({key: _array(each) for key, each in columns.items()}))
-    _write_table(path / "meta/episodes/chunk-000/file-000.parquet", pa.Table.from_pylist(rows))
-    tasks = pa.table(
-        {"task_index": [0], "task": [task]}, metadata={"pandas": json.dumps(_TASK_AS_INDEX)}
-    )
-    _write_table(path / "meta/tasks.parquet", tasks)
-    write_text(path / "meta/stats.json", json.dumps(statistics, indent=2))
-    totals = {
-        "total_episodes": len(rows),
-        "total_frames": total,
-        "total_tasks": 1,
-        "chunks_size": _FILES_PER_CHUNK,
-        "data_files_size_in_mb": 100,
-        "video_files_size_in_mb": 200,
-        "splits": {"train": f"0:{len(rows)}"},
-    }
-    # Last, because this file is what makes the folder a dataset.
-    write_text(path / "meta/info.json", json.dumps(info.model_dump() | totals, indent=2))
+        data_file = path / info.data_path.format(chunk_index=0, file_index=0)
+        _write_table(data_file, pa.table({key: _array(each) for key, each in columns.items()}))
+        episodes = pa.Table.from_pylist(self._episodes)
+        _write_table(path / "meta/episodes/chunk-000/file-000.parquet", episodes)
+        tasks = {"task_index": [*self._tasks.values()], "task": [*self._tasks]}
+        as_index = {"pandas": json.dumps(_TASK_AS_INDEX)}
+        _write_table(path / "meta/tasks.parquet", pa.table(tasks, metadata=as_index))
+        write_text(path / "meta/stats.json", json.dumps(statistics, indent=2))
+        totals = {
+            "total_episodes": len(episodes),
+            "total_frames": total,
+            "total_tasks": len(self._tasks),
+            "data_files_size_in_mb": 100,
+            "video_files_size_in_mb": 200,
+            "splits": {"train": f"0:{len(episodes)}"},
+        }
+        # Last, because this file is what makes the folder a dataset.
+        write_text(path / "meta/info.json", json.dumps(info.model_dump() | totals, indent=2))
 
+    def _place(self, prefix: str, file: int) -> dict[str, int]:
+        chunk_index, file_index = divmod(file, self._info.chunks_size)
+        return {f"{prefix}/chunk_index": chunk_index, f"{prefix}/file_index": file_index}
 
-def _columns(episode: Episode, index: int, first_row: int, fps: float) -> dict[str, NDArray[Any]]:
-    frames = np.arange(len(episode))
-    given = {
-        STATE: episode.observations.get(STATE),
-        ACTION: episode.actions,
-        REWARD: episode.rewards,
-    }
-    return {
-        **{key: each.astype(np.float32) for key, each in given.items() if each is not None},
-        "timestamp": (frames / fps).astype(np.float32),
-        "frame_index": frames,
-        "episode_index": np.full_like(frames, index),
-        "index": first_row + frames,
-        "task_index": np.zeros_like(frames),
-    }
-
-
-def _place(prefix: str, file: int) -> dict[str, int]:
-    chunk_index, file_index = divmod(file, _FILES_PER_CHUNK)
-    return {f"{prefix}/chunk_index": chunk_index, f"{prefix}/file_index": file_index}
-
-
-def _write_camera(
-    path: Path, info: Info, key: str, frames: NDArray[Any], index: int
-) -> Mapping[str, float]:
-    assert info.video_path is not None
-    chunk, file = divmod(index, _FILES_PER_CHUNK)
-    name = info.video_path.format(video_key=key, chunk_index=chunk, file_index=file)
-    write_video(path / name, frames, info.fps, fine=True)
-    return {
-        **_place(f"videos/{key}", index),
-        f"videos/{key}/from_timestamp": 0.0,
-        f"videos/{key}/to_timestamp": len(frames) / info.fps,
-    }
-
-
-def _camera_feature(shape: Sequence[int], info: Info, body: Body) -> Feature:
-    stream = {
-        "video.height": shape[0],
-        "video.width": shape[1],
-        "video.channels": shape[2],
-        "video.codec": "h264",
-        "video.pix_fmt": "yuv444p",
-        "video.fps": info.fps,
-        "video.is_depth_map": False,
-        "has_audio": False,
-        VIEW_WIDTH: body.view_width,
-    }
-    return Feature(
-        dtype="video", shape=list(shape), names=["height", "width", "channels"], info=stream
-    )
-
-
-def _sampled_colours(frames: NDArray[Any]) -> NDArray[np.float64]:
-    """About a thousand pixels of an episode, from 0 to 1."""
-    pixels = frames.reshape(-1, 3)
-    return np.asarray(np.random.default_rng(0).choice(pixels, 1000) / 255)
+    def _noted(self, key: str, frames: Iterable[Frames]) -> Iterator[Frames]:
+        """Pass the frames on, and keep their shape and a few of their pixels."""
+        random, sampled = np.random.default_rng(len(self._episodes)), []
+        for frame in frames:
+            sampled.append(random.choice(frame.reshape(-1, 3), _PIXELS_FOR_STATISTICS))
+            yield frame
+        self._colours.setdefault(key, []).append(np.concatenate(sampled))
+        stream = {
+            "video.height": frame.shape[0],
+            "video.width": frame.shape[1],
+            "video.channels": 3,
+            "video.codec": "h264",
+            "video.pix_fmt": "yuv444p",
+            "video.fps": self._info.fps,
+            "video.is_depth_map": False,
+            "has_audio": False,
+            VIEW_WIDTH: self._body.view_width,
+            IS_HEAD: key == self._head,
+        }
+        self._info.features[key] = Feature(
+            dtype="video", shape=[*frame.shape], names=["height", "width", "channels"], info=stream
+        )
 
 
 def _statistics(values: NDArray[Any]) -> dict[str, Any]:
+    """Of the steps at which a hand is not lost, and 0 if it always is."""
     values = values.astype(np.float64)
-    found = {name: getattr(values, name)(0) for name in ("min", "max", "mean", "std")}
-    found |= {f"q{share:02}": np.percentile(values, share, 0) for share in (1, 10, 50, 90, 99)}
-    return {name: each.tolist() for name, each in found.items()} | {"count": [len(values)]}
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        found = {
+            name: getattr(np, f"nan{name}")(values, 0) for name in ("min", "max", "mean", "std")
+        }
+        found |= {f"q{q:02}": np.nanpercentile(values, q, 0) for q in (1, 10, 50, 90, 99)}
+    return {k: np.nan_to_num(each).tolist() for k, each in found.items()} | {"count": [len(values)]}
 
 
 def _array(values: NDArray[Any]) -> pa.Array:
-    if values.ndim == 1:
-        return pa.array(values)
+    if values.shape[1] == 1:
+        return pa.array(values[:, 0])
     return pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
 
 

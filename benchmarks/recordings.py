@@ -1,0 +1,145 @@
+"""Time `inspect`, the wait for data and a policy's answer, on scripted recordings of 640 by 480.
+
+Run it on an idle machine: python benchmarks/recordings.py [inspecting] [training] [planning]
+"""
+
+import multiprocessing
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import h5py
+import numpy as np
+import torch
+
+from crossmimic.cotraining.preparation import prepare
+from crossmimic.cotraining.settings import resolve
+from crossmimic.cotraining.training import open_all
+from crossmimic.data.video import write_video
+from crossmimic.data.windows import Windows
+from crossmimic.experts.recording import record
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+import lab
+
+STEPS = 150
+PICTURE = np.random.default_rng(0).integers(256, size=(60, 80, 3), dtype=np.uint8)
+PICTURE = PICTURE.repeat(8, 0).repeat(8, 1)
+
+
+def seconds(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def film(folder):
+    if not (file := folder / "film.mp4").exists():
+        write_video(file, (np.roll(PICTURE, step, 1) for step in range(STEPS)), 30)
+    return file
+
+
+def lerobot(folder, episodes):
+    names = dict.fromkeys(("action", "observation.state"), lab.JOINTS)
+    joints = dict.fromkeys(names, np.linspace(lab.READY, lab.READY + 0.3, STEPS))
+    path = lab.write_lerobot_v2(
+        folder / f"lerobot{episodes}", lambda _: joints, (), episodes, names
+    )
+    info, camera = path / "meta/info.json", '"top": {"dtype": "video", "shape": [480, 640, 3]}, '
+    info.write_text(info.read_text().replace('"features": {', '"features": {' + camera))
+    (path / "videos/chunk-000/top").mkdir(parents=True)
+    for index in range(episodes):
+        (path / f"videos/chunk-000/top/episode_{index:06}.mp4").hardlink_to(film(folder))
+    return path
+
+
+def thousandfold(folder):
+    for file in [*folder.iterdir()]:
+        for index in range(1, 1000):
+            copy = file.with_stem(f"copy{index}")
+            if file.is_dir():
+                shutil.copytree(file, copy, copy_function=lambda a, b: Path(b).hardlink_to(a))
+            else:
+                copy.hardlink_to(file)
+    return folder
+
+
+def inspecting(folder):
+    egodex = lab.write_egodex(folder / "egodex", 1, STEPS)
+    shutil.copy(film(folder), egodex / "0.mp4")
+    with h5py.File(folder / "robomimic.hdf5", "w") as file:
+        for index in range(1000):
+            for key in ("actions", "obs/robot0_eef_pos"):
+                file[f"data/demo_{index}/{key}"] = np.random.default_rng(0).random((STEPS, 3))
+    for path in (
+        lerobot(folder, 1000),
+        thousandfold(egodex),
+        thousandfold(lab.write_aloha(folder / "aloha", 1, STEPS, compressed=True)),
+        thousandfold(lab.write_egoverse(folder / "egoverse", "eva_bimanual", 1, STEPS)),
+        folder / "robomimic.hdf5",
+    ):
+        command = [sys.executable, "-m", "crossmimic", "inspect", path]
+        taken = seconds(lambda it=command: subprocess.run(it, check=True, capture_output=True))
+        print(f"inspect, 1,000 episodes of {path.stem}: {taken:.1f} s")
+
+
+def learner(path, mapping=None, policy="transformer"):
+    settings = resolve("target-only", "fast", {"policy": policy})
+    return prepare(*open_all([path], [], mapping), settings).learner
+
+
+def train(path):
+    start, sample, waits = time.perf_counter(), Windows.sample, []
+    trained = learner(path)
+    first_pass = time.perf_counter() - start
+
+    def timed(*arguments, **options):
+        begun = time.perf_counter()
+        batch = sample(*arguments, **options)
+        waits.append(time.perf_counter() - begun)
+        return batch
+
+    Windows.sample = timed
+    taken = seconds(lambda: [trained.update(step) for step in range(60)])
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(
+        f"{path.name}: first pass {first_pass:.0f} s, update {taken / 60 * 1000:.0f} ms, "
+        f"waiting {sum(waits) / taken:.1%}, peak memory {peak:.0f} MiB"
+    )
+
+
+def training(folder):
+    for episodes in (8, 80):
+        path = lerobot(folder, episodes)
+        process = multiprocessing.get_context("spawn").Process(target=train, args=[path])
+        process.start()
+        process.join()
+
+
+def planning(folder):
+    record("pusht", folder / "pusht", 1)
+    mapping = lab.write_mapping(folder, lab.write_aloha(folder / "arms").name)
+    for name, policy in {
+        "PushT": learner(folder / "pusht", policy="keypoints").policy,
+        "one camera, joints": learner(lerobot(folder, 2)).policy,
+        "three cameras, two arms by inverse kinematics": learner(folder / "arms", mapping).policy,
+    }.items():
+        inputs = policy.spec.inputs
+        given = dict.fromkeys(inputs.cameras, PICTURE)
+        given |= {key: np.full(width, 0.3) for key, width in inputs.vectors.items()}
+        for threads in (1, 2):
+            torch.set_num_threads(threads)
+            times = [seconds(lambda p=policy, g=given: p.plan(g)) for _ in range(100)]
+            print(f"A chunk, {name}, {threads} threads: {1000 * statistics.median(times):.1f} ms")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in (inspecting, training, planning):
+            if part.__name__ in sys.argv or len(sys.argv) == 1:
+                part(Path(scratch))

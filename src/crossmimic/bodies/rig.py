@@ -1,0 +1,169 @@
+"""Between a dataset's own numbers and those that all bodies share.
+
+A network sees an arm as a position in the head camera's frame at the chunk's start, and as yaw,
+pitch and roll from its usual orientation there. All other components pass unchanged.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import torch
+from pydantic import BaseModel
+from torch import Tensor
+
+from crossmimic.bodies import rigid
+from crossmimic.bodies.arms import ArmSpec, Part, PosePart, find_part
+from crossmimic.core import columns as named
+from crossmimic.core.types import Body
+
+
+class RigSpec(BaseModel, frozen=True):
+    body: Body
+    """As the dataset has it."""
+    fps: float
+    horizon: int
+    seconds: float
+    """What the `horizon` samples of a chunk last."""
+    arms: tuple[ArmSpec, ...] = ()
+    metres: float = 1
+    radians: float = 1
+    """With `metres`, the dataset's units."""
+    shows_pose: bool = False
+    """Add the pose that measured joints give to the state."""
+    rest: tuple[float, ...] = ()
+    """An action that the body was seen to take."""
+
+
+class Arm:
+    def __init__(self, arm: ArmSpec, rig: RigSpec) -> None:
+        self.side, self.has_path, body = arm.side, arm.has_path, rig.body
+        self.commanded = find_part(arm, body.action_names, rig.metres, rig.radians)
+        self.measured = find_part(arm, body.state_names, rig.metres, rig.radians)
+        self.usual_turn = torch.tensor(arm.usual_turn)
+        # A hand's orientation says little about a gripper's.
+        self.turns = bool(self.commanded and self.commanded.turns and body.name != named.HUMAN)
+        is_shown = isinstance(self.measured, PosePart) or rig.shows_pose
+        self.shown = self.measured if is_shown else None
+
+    def names(self, turns: bool) -> tuple[str, ...]:
+        return named.sided(self.side, named.POSITION + named.EULER * turns)
+
+    def seen(self, poses: Tensor, camera: Tensor, turns: bool) -> Tensor:
+        place, turn = rigid.compose(rigid.inverse(camera), poses).split([3, 4], -1)
+        angles = rigid.to_euler(rigid.multiply(rigid.conjugate(self.usual_turn), turn))
+        return torch.cat([place, angles], -1) if turns else place
+
+    def poses(self, seen: Tensor, camera: Tensor) -> Tensor:
+        angles = seen[:, 3:] if self.turns else torch.zeros_like(seen)
+        turn = rigid.multiply(self.usual_turn, rigid.from_euler(angles))
+        return rigid.compose(camera, torch.cat([seen[:, :3], turn], 1))
+
+
+class Rig:
+    """`cameras` is always (..., arms, 7): the head camera's pose in each arm's base frame."""
+
+    def __init__(self, spec: RigSpec) -> None:
+        self.spec, body = spec, spec.body
+        self.arms = arms = [Arm(arm, spec) for arm in spec.arms]
+        replaced = [arm.shown for arm in arms if isinstance(arm.shown, PosePart)]
+        self._kept_state = _others(body.state_names, replaced)
+        self._kept_actions = _others(body.action_names, [arm.commanded for arm in arms])
+        if arms and body.name == named.HUMAN:
+            self._kept_actions = []
+        self.body = replace(
+            body,
+            action_names=(
+                *(name for arm in arms for name in arm.names(arm.turns)),
+                *(body.action_names[column] for column in self._kept_actions),
+            ),
+            state_names=(
+                *(body.state_names[column] for column in self._kept_state),
+                *(name for arm in arms if arm.shown for name in arm.names(arm.shown.turns)),
+            ),
+        )
+        # In steps of the dataset. Rounded, so that a whole number of them stays whole.
+        self._stride = round(spec.seconds * spec.fps / spec.horizon, 9)
+        self.steps = math.floor((spec.horizon - 1) * self._stride + 1e-6) + 1
+
+    def state(self, state: Tensor, cameras: Tensor) -> Tensor:
+        """(N, the dataset's components) -> (N, those of `body`)."""
+        poses = [
+            arm.seen(arm.shown.read(state), cameras[:, index], arm.shown.turns)
+            for index, arm in enumerate(self.arms)
+            if arm.shown
+        ]
+        return torch.cat([state[:, self._kept_state], *poses], 1)
+
+    def tracks(self, actions: Tensor) -> list[Tensor]:
+        """An episode's actions as each arm's poses, and then as what is left."""
+        poses = [
+            arm.commanded.read(actions) if arm.commanded else actions[:, :0] for arm in self.arms
+        ]
+        return [*poses, actions[:, self._kept_actions]]
+
+    def chunks(
+        self, tracks: Sequence[Tensor], rows: Tensor, cameras: Tensor, paths: Mapping[str, Tensor]
+    ) -> tuple[Tensor, Tensor]:
+        """The chunks that start at `rows`, and a mask that is false past the episode's end."""
+        horizon, last = self.spec.horizon, len(tracks[-1]) - 1
+        times = rows[:, None] + self._stride * torch.arange(horizon, dtype=torch.float64)
+        parts = []
+        for index, arm in enumerate(self.arms):
+            if arm.has_path:
+                points = paths[arm.side][rows].unflatten(1, (-1, 3)).transpose(0, 1)
+                along = torch.arange(horizon) * len(points) / horizon
+                parts.append(_between(points, along).transpose(0, 1))
+                continue
+            poses = _between(tracks[index], times, turns=True)
+            seen = arm.seen(poses, cameras[rows, None, index], arm.turns)
+            turned = rigid.wrapped(seen[..., 3:].diff(dim=1)).cumsum(1)
+            seen[:, 1:, 3:] = seen[:, :1, 3:] + turned
+            parts.append(seen)
+        is_stored = bool(self.arms) and all(arm.has_path for arm in self.arms)
+        mask = (times <= last + 1e-6) | (is_stored and not self._kept_actions)
+        return torch.cat([*parts, _between(tracks[-1], times)], -1), mask
+
+    def commands(self, chunk: Tensor, state: Tensor, cameras: Tensor) -> Tensor:
+        """One chunk -> (steps, components): the dataset's own actions, at its own rate."""
+        chunk = _between(chunk, torch.arange(self.steps, dtype=torch.float64) / self._stride)
+        body, widths = self.spec.body, [len(arm.names(arm.turns)) for arm in self.arms]
+        *seen, kept = chunk.split([*widths, len(self._kept_actions)], 1)
+        # What was measured under an action's name is the best guess at that action.
+        now = torch.cat([state, torch.tensor(self.spec.rest)])[self._measured_or_rest(body)]
+        columns, values = [*self._kept_actions], [kept]
+        for index, arm in enumerate(self.arms):
+            if part := arm.commanded:
+                written = part.write(arm.poses(seen[index], cameras[index]), now[part.columns])
+                count = len(part.columns) if arm.turns else 3
+                columns += part.columns[:count]
+                values.append(written[:, :count])
+        order = [*range(len(body.action_names))]
+        places = [len(order) + columns.index(each) if each in columns else each for each in order]
+        return torch.cat([now.expand(len(chunk), -1), *values], 1)[:, places]
+
+    @staticmethod
+    def _measured_or_rest(body: Body) -> list[int]:
+        state = body.state_names
+        return [
+            state.index(name) if name in state else len(state) + column
+            for column, name in enumerate(body.action_names)
+        ]
+
+
+def _others(names: Sequence[str], parts: Sequence[Part | None]) -> list[int]:
+    taken = {column for part in parts if part for column in part.columns}
+    return [column for column in range(len(names)) if column not in taken]
+
+
+def _between(values: Tensor, times: Tensor, *, turns: bool = False) -> Tensor:
+    """Interpolate rows. Past the end, the last one repeats; beside a lost one, all is lost."""
+    times = times.clamp(max=len(values) - 1)
+    before, after = values[(times + 1e-6).floor().long()], values[(times - 1e-6).ceil().long()]
+    share = (times - (times + 1e-6).floor()).to(values.dtype)
+    share = share.reshape(*share.shape, *[1] * (values.ndim - 1))
+    if not turns:
+        return before + share * (after - before)
+    after = torch.cat([after[..., :3], rigid.aligned(after[..., 3:], before[..., 3:])], -1)
+    place, turn = (before + share * (after - before)).split([3, 4], -1)
+    return torch.cat([place, rigid.unit(turn)], -1)

@@ -1,0 +1,27 @@
+"""Bring a picture of any shape to a network's square input."""
+
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from crossmimic.core.errors import UserError
+from crossmimic.core.types import Frames
+
+
+def checked_frame(observation: Any, name: str = "The observation") -> Frames:
+    pixels = np.asarray(observation)
+    if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
+        raise UserError(
+            f"{name} is {pixels.dtype} {pixels.shape}. This policy sees uint8 RGB frames "
+            "(height, width, 3), such as env.render() returns."
+        )
+    return np.ascontiguousarray(pixels)
+
+
+def fit(frame: Frames, size: int, *, whole: bool = False) -> Frames:
+    """The central square of `frame`, scaled to `size` pixels, or all of it squeezed into one."""
+    if frame.shape[:2] == (size, size):
+        return frame
+    scale = Image.Image.resize if whole else ImageOps.fit
+    return np.array(scale(Image.fromarray(frame), (size, size), Image.Resampling.BOX))

@@ -1,0 +1,149 @@
+"""One dataset as co-training sees it: chosen cameras, and chunks in the head camera's frame."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from crossmimic.bodies.rig import Rig
+from crossmimic.core import columns as named
+from crossmimic.core.errors import UserError
+from crossmimic.core.files import StrPath
+from crossmimic.core.pictures import fit
+from crossmimic.core.settings import ChunkSettings
+from crossmimic.core.types import Body
+from crossmimic.data import meaning
+from crossmimic.data.conversion import complete
+from crossmimic.data.dataset import Dataset, Numbers
+from crossmimic.data.findings import missing_pictures
+from crossmimic.data.formats import open_demonstrations
+from crossmimic.data.mapping import Entry
+from crossmimic.data.windows import Batch
+from crossmimic.run import console
+
+_BLOCK = 64
+_IDENTITY = (0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Demonstrations:
+    dataset: Dataset
+    entry: Entry
+    cameras: tuple[str, ...]
+    """The head's, and then the wrists'."""
+
+    @classmethod
+    def open(cls, path: StrPath, entries: Mapping[Path, Entry]) -> "Demonstrations":
+        entry = entries.get(Path(path).resolve(), Entry())
+        dataset = meaning.mapped(open_demonstrations(path), entry)
+        for warning in dataset.warnings:
+            console.warn(warning)
+        if not dataset:
+            raise UserError(f"{path} has no episodes. Record some, or leave it out.")
+        for index, length in enumerate(dataset.lengths):
+            if not length:
+                dataset.numbers(index)
+        if doubts := meaning.doubts(dataset):
+            raise UserError("\n".join(doubts))
+        if not dataset.action:
+            raise UserError(f"{path} has no actions. Name their column as `action` in a --mapping.")
+        if not (heads := meaning.head_choices(dataset)):
+            raise UserError(f"{path} has no camera on disk, and a policy learns from pictures.")
+        return cls(dataset, entry, (heads[0], *meaning.wrists(dataset, entry)))
+
+    @property
+    def sides(self) -> list[str]:
+        """Those with a hand or a gripper whose position can be told."""
+        actions, columns = self.dataset.body.action_names, self.dataset.columns
+        return [
+            side
+            for side in named.SIDES
+            if f"{side}.x" in actions or named.path(side) in columns or side in self.entry.arms
+        ]
+
+    def camera_column(self, side: str) -> str | None:
+        keys = named.camera_pose(side), named.CAMERA_POSE
+        return next((key for key in keys if key in self.dataset.columns), None)
+
+    def using(self, *, wrists: bool) -> "Demonstrations":
+        """Only the episodes that have all the cameras that will be used."""
+        cameras, path = self.cameras if wrists else self.cameras[:1], self.dataset.path
+        if unused := [key for key in meaning.cameras_on_disk(self.dataset) if key not in cameras]:
+            console.say(f"{path}: using {', '.join(cameras)}, and not {', '.join(unused)}.")
+        for warning in missing_pictures(self.dataset, cameras):
+            console.warn(f"{warning} Such episodes are left out.")
+        if not (dataset := complete(self.dataset, cameras)):
+            raise UserError(f"No episode of {path} has {' and '.join(cameras)}. Choose others.")
+        return Demonstrations(dataset, self.entry, cameras)
+
+
+class Motion:
+    """The numbers of one episode, in the frame that all bodies share."""
+
+    def __init__(self, source: Demonstrations, index: int, rig: Rig) -> None:
+        self.numbers: Numbers = source.dataset.numbers(index)
+        vectors = source.dataset.vectors(index, self.numbers)
+        state, self.actions = (torch.tensor(each, dtype=torch.float32) for each in vectors)
+        self.cameras = torch.tensor(_IDENTITY).repeat(len(state), len(rig.arms), 1)
+        for place, arm in enumerate(rig.arms):
+            if key := source.camera_column(arm.side):
+                self.cameras[:, place] = torch.tensor(self.numbers[key])
+        self.cameras[..., 3:] /= self.cameras[..., 3:].norm(dim=-1, keepdim=True)
+        self.state, self.tracks = rig.state(state, self.cameras), rig.tracks(self.actions)
+        self._rig = rig
+        self._paths = {
+            arm.side: torch.tensor(self.numbers[named.path(arm.side)], dtype=torch.float32)
+            for arm in rig.arms
+            if arm.has_path
+        }
+
+    def chunks(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        return self._rig.chunks(self.tracks, rows, self.cameras, self._paths)
+
+
+def read_samples(
+    source: Demonstrations,
+    rig: Rig,
+    layout: Body,
+    network: ChunkSettings,
+    on_episode: Callable[[], None],
+) -> Iterator[Batch]:
+    """A few steps at a time, so that an episode of any length fits in memory."""
+    dataset, kept = source.dataset, 0
+    for index, length in enumerate(dataset.lengths):
+        motion = Motion(source, index, rig)
+        views = zip(*(dataset.frames(index, key) for key in source.cameras), strict=True)
+        for rows in torch.arange(length).split(_BLOCK):
+            chunks, mask = motion.chunks(rows)
+            actions = _by_name(chunks, rig.body.action_names, layout.action_names)
+            state = _by_name(motion.state[rows], rig.body.state_names, layout.state_names)
+            mask &= actions.isfinite().any(-1)
+            usable = mask.any(1)
+            fitted = [
+                [fit(frame, network.size, whole=network.sees_whole) for frame in view]
+                for view, use in zip(itertools.islice(views, len(rows)), usable, strict=True)
+                if use
+            ]
+            if fitted:
+                frames, kept = torch.from_numpy(np.array(fitted)), kept + len(fitted)
+                yield Batch(
+                    frames[:, 0], frames[:, 1:], state[usable], actions[usable], mask[usable]
+                )
+        on_episode()
+    total = sum(dataset.lengths)
+    if total and not kept:
+        raise UserError(
+            f"{dataset.path} has no step at which the head and a hand of the target's side are "
+            "tracked. `crossmimic inspect` tells what is lost."
+        )
+    if kept < total:
+        console.warn(f"{dataset.path}: {total - kept:,} of {total:,} steps show no tracked hand.")
+
+
+def _by_name(values: Tensor, names: Sequence[str], wanted: Sequence[str]) -> Tensor:
+    padded = torch.nn.functional.pad(values, (0, 1), value=torch.nan)
+    return padded[..., [names.index(name) if name in names else -1 for name in wanted]]

@@ -1,0 +1,107 @@
+"""From opened datasets to a learner. Quick checks come before the decoding, which takes a while."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from gymnasium.spaces import Box
+
+from crossmimic.core.errors import UserError
+from crossmimic.core.settings import ChunkSettings
+from crossmimic.core.types import Tree
+from crossmimic.cotraining import domains as grouping
+from crossmimic.cotraining.demonstrations import Demonstrations
+from crossmimic.cotraining.fine_tuning import copy_weights
+from crossmimic.cotraining.held_out import held_out_errors
+from crossmimic.cotraining.learner import CotrainLearner, alignment_loss
+from crossmimic.cotraining.rigging import inputs, sample_motions
+from crossmimic.cotraining.settings import CotrainSettings
+from crossmimic.data.windows import Windows
+from crossmimic.envs.registry import Env
+from crossmimic.nn.chunk_policy import ChunkPolicy, ChunkSpec
+from crossmimic.nn.resnet import ResNet
+from crossmimic.nn.training import prepare_torch
+from crossmimic.run import console
+from crossmimic.run.evaluation import require_fit
+
+_SAMPLES_FOR_UNITS = 10_000
+# Actions that stay within this share of their space, or leave it by ten times as much, are in
+# other units.
+_UNITS_MARGIN = 0.01
+
+
+@dataclass(frozen=True)
+class Prepared:
+    learner: CotrainLearner
+    windows: list[Windows]
+    held_out: Windows | None
+
+    def measure(self) -> Tree:
+        return held_out_errors(self.learner.policy, self.held_out) if self.held_out else {}
+
+
+def prepare(
+    targets: Sequence[Demonstrations],
+    sources: Sequence[Demonstrations],
+    settings: CotrainSettings,
+    scene: Env | None = None,
+    earlier: ChunkPolicy | None = None,
+) -> Prepared:
+    domains = grouping.group(targets, sources, settings, earlier.spec.rigs if earlier else ())
+    if settings.batch < len(domains):
+        raise UserError(f"--batch is less than the number of bodies, {len(domains)}. Raise it.")
+    prepare_torch(settings)
+    alignment_loss(settings)
+    first = domains[0][0]
+    spec = ChunkSpec(
+        network=ChunkSettings.among(settings.model_dump()),
+        rigs=[domain[0].rig.spec for domain in domains],
+        inputs=inputs(first.source, first.rig),
+    )
+    policy = ChunkPolicy(spec)
+    if settings.executed > policy.rig.steps and not settings.seconds:
+        raise UserError("--executed is more than --horizon, the length of a chunk. Lower it.")
+    if scene is not None:
+        _require_fit(policy, scene, first)
+    if earlier is None or len(spec.inputs.wrists) > len(earlier.spec.inputs.wrists):
+        _load_stems(policy, settings)
+    kept = copy_weights(earlier, policy) if earlier else set()
+
+    domains[0], held = grouping.hold_out(domains[0], 0 if scene else settings.held_out)
+    if not (scene or held) and settings.held_out:
+        console.warn("The target has one episode, so none is held out to score the policy on.")
+    windows = grouping.read_domains([*domains, *[held] * bool(held)], settings)
+    for body, units in enumerate(policy.units):
+        state, actions = windows[body].vectors(windows[body].spread(_SAMPLES_FOR_UNITS))
+        if body in kept:
+            units.widen(actions)
+        else:
+            units.fit(state, actions)
+    held_out = windows.pop() if held else None
+    return Prepared(CotrainLearner(policy, windows, settings), windows, held_out)
+
+
+def _load_stems(policy: ChunkPolicy, settings: CotrainSettings) -> None:
+    if settings.policy == "transformer" and settings.stem_weights != "none":
+        for module in policy.modules():
+            if isinstance(module, ResNet):
+                module.load_weights(settings.stem_weights)
+
+
+def _require_fit(policy: ChunkPolicy, scene: Env, target: grouping.Member) -> None:
+    dataset = target.source.dataset
+    require_fit(policy, scene, f"A policy from {dataset.path}")
+    if dataset.fps != (rate := scene.metadata["render_fps"]):
+        console.warn(f"{dataset.path} has {dataset.fps:g} steps a second, and --env {rate:g}.")
+    assert isinstance(scene.action_space, Box)
+    low, high = scene.action_space.low.ravel(), scene.action_space.high.ravel()
+    actions = torch.cat([motion.actions for motion in sample_motions(target.source, target.rig)])
+    least, most = actions.amin(0).numpy(), actions.amax(0).numpy()
+    margin = _UNITS_MARGIN * (high - low)
+    beyond = (least < low - 10 * margin) | (most > high + 10 * margin)
+    if beyond.any() or (most - least < margin).all():
+        raise UserError(
+            f"The actions of {dataset.path} run from {least.min():g} to {most.max():g}, and those "
+            f"of the environment from {low.min():g} to {high.max():g}. Store them in its units, "
+            "or leave out --env."
+        )

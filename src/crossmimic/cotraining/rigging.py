@@ -1,0 +1,142 @@
+"""Work out a dataset's rig, from its names, its mapping and a few of its episodes."""
+
+import math
+
+import numpy as np
+import torch
+
+from crossmimic.bodies import rigid
+from crossmimic.bodies.arms import ArmSpec
+from crossmimic.bodies.rig import Rig, RigSpec
+from crossmimic.core import columns as named
+from crossmimic.core.errors import UserError, unknown_name
+from crossmimic.cotraining.demonstrations import Demonstrations, Motion
+from crossmimic.cotraining.settings import CotrainSettings
+from crossmimic.data.mapping import ArmEntry
+from crossmimic.nn.observations import Inputs
+
+_EPISODES = 12
+_MAX_URDF_BYTES = 2**22
+# A command this far from the camera, in metres, or beyond a joint's limit, in radians, is in
+# other units.
+_FURTHEST, _BEYOND = 10, 1.0
+
+
+def new_rig(
+    source: Demonstrations, settings: CotrainSettings, target_fps: float, *, calibrated: bool
+) -> Rig:
+    """If `calibrated`, every arm must have a way into the head camera's frame."""
+    dataset, entry = source.dataset, source.entry
+    seconds = settings.seconds or settings.horizon / target_fps
+    is_hand = dataset.robot == named.HUMAN and source.sides
+    try:
+        rig = Rig(
+            RigSpec(
+                body=dataset.body,
+                fps=dataset.fps,
+                horizon=settings.horizon,
+                seconds=entry.seconds or seconds * (settings.hand_pace if is_hand else 1),
+                arms=tuple(_arm(source, side, calibrated) for side in source.sides),
+                metres=0.001 if entry.millimetres else 1,
+                radians=math.pi / 180 if entry.degrees else 1,
+                shows_pose=settings.relative_actions,
+            )
+        )
+    except UserError as error:
+        raise UserError(f"{dataset.path}: {error}") from error
+    return _fitted(source, rig)
+
+
+def turned_like(rig: Rig, other: RigSpec) -> Rig:
+    """Datasets of one body measure their angles from the same orientation."""
+    pairs = zip(rig.spec.arms, other.arms, strict=True)
+    arms = tuple(arm.model_copy(update={"usual_turn": like.usual_turn}) for arm, like in pairs)
+    return Rig(rig.spec.model_copy(update={"arms": arms}))
+
+
+def inputs(source: Demonstrations, rig: Rig) -> Inputs:
+    dataset, poses = source.dataset, []
+    cameras = torch.cat([motion.cameras for motion in sample_motions(source, rig)])
+    for place, arm in enumerate(rig.arms):
+        seen = cameras[:, place]
+        fixed = tuple(seen[0].tolist()) if torch.allclose(seen, seen[0], atol=1e-5) else None
+        poses.append((source.camera_column(arm.side) or named.camera_pose(arm.side), fixed))
+    state = {key: len(dataset.columns[key]) for key in dataset.state or ()}
+    return Inputs(head=source.cameras[0], wrists=source.cameras[1:], state=state, poses=poses)
+
+
+def _arm(source: Demonstrations, side: str, calibrated: bool) -> ArmSpec:
+    dataset, entry = source.dataset, source.entry.arms.get(side, ArmEntry())
+    actions = dataset.body.action_names
+    if entry.urdf is None and named.path(side) in dataset.columns:
+        return ArmSpec(side=side, has_path=True)
+    if calibrated and not source.camera_column(side):
+        raise UserError(
+            f"Nothing says where the head camera is, seen from the {side} arm's base. Set "
+            f"`{side}.camera` in a --mapping, which `crossmimic inspect --draft` begins for you."
+        )
+    if entry.urdf is not None:
+        return _jointed(side, entry, actions)
+    if entry.link or entry.joints or f"{side}.x" not in actions:
+        raise UserError(
+            f"The {side} arm has no pose. Set `{side}.urdf` in the mapping or, under `names`, call "
+            f"the action's position {side}.x, {side}.y and {side}.z."
+        )
+    return ArmSpec(side=side)
+
+
+def _jointed(side: str, entry: ArmEntry, actions: tuple[str, ...]) -> ArmSpec:
+    from crossmimic.bodies.chain import Chain
+
+    file = entry.urdf
+    if file is None or not file.is_file() or file.stat().st_size > _MAX_URDF_BYTES:
+        raise UserError(f"{side}.urdf is {file}, which is no file of at most 4 MiB. Check it.")
+    urdf = file.read_text(encoding="utf-8-sig", errors="replace").strip()
+    try:
+        wanted = Chain(urdf, entry.link or "").joint_names
+    except UserError as error:
+        raise UserError(f"{side}.urdf and {side}.link, {file}: {error}") from error
+    guesses = named.sided(side, wanted), wanted, tuple(f"{name}.pos" for name in wanted)
+    joints = entry.joints or next((each for each in guesses if set(each) <= set(actions)), ())
+    if not len(set(joints)) == len(joints) == len(wanted):
+        raise UserError(
+            f"{file} has the joints {', '.join(wanted)} up to {entry.link}. In `{side}.joints`, "
+            f"list the {len(wanted)} actions that command them, from: {', '.join(actions)}."
+        )
+    for name in joints:
+        if name not in actions:
+            raise unknown_name("action", name, actions)
+    return ArmSpec(side=side, urdf=urdf, link=entry.link or "", joints=joints)
+
+
+def sample_motions(source: Demonstrations, rig: Rig) -> list[Motion]:
+    count = len(source.dataset)
+    spread = np.linspace(0, count - 1, min(count, _EPISODES)).round()
+    return [Motion(source, int(index), rig) for index in spread]
+
+
+def _fitted(source: Demonstrations, rig: Rig) -> Rig:
+    motions, arms, path = sample_motions(source, rig), [*rig.spec.arms], source.dataset.path
+    actions = torch.cat([motion.actions for motion in motions])
+    for place, arm in enumerate(rig.arms):
+        if arm.commanded is None:
+            continue
+        if arm.commanded.excess(actions) > _BEYOND:
+            raise UserError(
+                f"{path}: the {arm.side} arm's commands lie far beyond the URDF's limits. If they "
+                "are in degrees, set `degrees = true` in the mapping; if not, check `joints`."
+            )
+        poses = [
+            rigid.compose(rigid.inverse(m.cameras[:, place]), m.tracks[place]) for m in motions
+        ]
+        seen = torch.cat(poses)
+        if len(seen := seen[seen.isfinite().all(1)]):
+            if (distance := seen[:, :3].norm(dim=1).median()) > _FURTHEST:
+                raise UserError(
+                    f"{path}: the {arm.side} hand is {distance:.0f} m from the camera. For poses "
+                    "in millimetres, set `millimetres = true`; the camera's is always in metres."
+                )
+            usual = tuple(rigid.mean(seen[:, 3:]).tolist())
+            arms[place] = arms[place].model_copy(update={"usual_turn": usual})
+    rest = tuple(actions[actions.isfinite().sum(1).argmax()].nan_to_num().tolist())
+    return Rig(rig.spec.model_copy(update={"arms": tuple(arms), "rest": rest}))

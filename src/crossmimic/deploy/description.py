@@ -1,0 +1,33 @@
+"""What a robot's program must know of a policy. It greets a client, and is kept in an export."""
+
+from typing import Any
+
+from crossmimic.core.errors import UserError
+from crossmimic.core.files import StrPath
+from crossmimic.nn.chunk_policy import ChunkPolicy
+from crossmimic.nn.pixel_policy import PixelPolicy
+from crossmimic.run.policies import load_policy
+
+Deployable = ChunkPolicy | PixelPolicy
+
+PIXELS = "pixels"
+
+
+def load_deployable(run: StrPath) -> Deployable:
+    policy = load_policy(run)
+    if not isinstance(policy, Deployable):
+        raise UserError(f"{run} reads a simulator's state. Give a run of imitate or of cotrain.")
+    return policy
+
+
+def describe(policy: Deployable) -> dict[str, Any]:
+    if isinstance(policy, PixelPolicy):
+        return {"cameras": [PIXELS], "vectors": {}, "action_horizon": 1}
+    inputs, rig = policy.spec.inputs, policy.rig
+    return {
+        "cameras": [*inputs.cameras],
+        "vectors": inputs.vectors,
+        "action_names": [*rig.spec.body.action_names],
+        "fps": rig.spec.fps,
+        "action_horizon": min(policy.spec.network.executed, rig.steps),
+    }

@@ -1,0 +1,80 @@
+"""A policy behind openpi's websocket protocol."""
+
+import copy
+import time
+from contextlib import suppress
+from http import HTTPStatus
+from typing import Any
+
+import torch
+from websockets.exceptions import ConnectionClosed
+from websockets.http11 import Request, Response
+from websockets.sync.server import Server, ServerConnection, serve
+
+from crossmimic.core.errors import UserError, first_line
+from crossmimic.core.files import StrPath
+from crossmimic.core.pictures import checked_frame
+from crossmimic.deploy import messages
+from crossmimic.deploy.description import PIXELS, Deployable, describe, load_deployable
+from crossmimic.nn.chunk_policy import ChunkPolicy
+from crossmimic.run import console
+
+MAX_MESSAGE_BYTES = 64 * 2**20
+
+
+def open_server(run: StrPath, host: str = "127.0.0.1", port: int = 8000) -> Server:
+    """It listens at once, and answers when `serve_forever` is called."""
+    if not host or not 0 <= port < 2**16:
+        raise UserError("--host must be an address, and --port from 0 to 65535.")
+    policy = load_deployable(run)
+    try:
+        return serve(
+            lambda connection: _converse(connection, policy),
+            host,
+            port,
+            # Any web page that the user has open could reach loopback. Only browsers send this.
+            origins=[None],
+            process_request=_health,
+            compression=None,
+            max_size=MAX_MESSAGE_BYTES,
+            max_queue=2,
+        )
+    except (OSError, UnicodeError) as error:
+        raise UserError(
+            f"Cannot listen on {host}, port {port} ({first_line(error)}). Choose another --port "
+            "or --host."
+        ) from error
+
+
+def _health(connection: ServerConnection, request: Request) -> Response | None:
+    return connection.respond(HTTPStatus.OK, "OK\n") if request.path == "/healthz" else None
+
+
+def _converse(connection: ServerConnection, shared: Deployable) -> None:
+    # An imitation policy remembers its last frames, and planning a chunk remembers nothing.
+    policy = shared if isinstance(shared, ChunkPolicy) else copy.deepcopy(shared)
+    # A network this small is slower on many threads, and a robot's computer has other work.
+    torch.set_num_threads(min(torch.get_num_threads(), 4))
+    with suppress(ConnectionClosed):
+        connection.send(messages.pack(describe(policy)))
+        for content in connection:
+            try:
+                connection.send(messages.pack(_answer(policy, messages.unpack(content))))
+            except ValueError as error:
+                console.warn(first_line(error))
+                # The client raises whatever comes as text.
+                connection.send(str(error))
+
+
+def _answer(policy: Deployable, observation: dict[Any, Any]) -> dict[str, Any]:
+    start = time.perf_counter()
+    if isinstance(policy, ChunkPolicy):
+        actions = policy.plan(observation)
+    else:
+        if PIXELS not in observation:
+            raise UserError(f"The observation lacks {PIXELS}. Give the camera's frame as that.")
+        frame = checked_frame(observation[PIXELS], PIXELS)
+        if observation.get("reset"):
+            policy.reset()
+        actions = policy.act(frame)[None]
+    return {"actions": actions, "server_timing": {"infer_ms": 1000 * (time.perf_counter() - start)}}

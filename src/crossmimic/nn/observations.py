@@ -1,0 +1,73 @@
+"""From the dictionary that a robot's program gives a co-trained policy, to checked arrays."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from crossmimic.core.errors import UserError
+from crossmimic.core.pictures import checked_frame, fit
+from crossmimic.core.settings import ChunkSettings
+from crossmimic.core.types import Frames, Vector
+
+# What Gymnasium environments call the head camera and the whole of the state.
+_PIXELS, _STATE = "pixels", "agent_pos"
+
+
+class Inputs(BaseModel, frozen=True):
+    """Keys as the target's dataset has them."""
+
+    head: str
+    wrists: tuple[str, ...] = ()
+    state: dict[str, int] = {}
+    """The width of each column."""
+    poses: list[tuple[str, tuple[float, ...] | None]] = []
+    """For each arm, the head camera's pose: its key, and its value unless the camera moves."""
+
+    @property
+    def cameras(self) -> tuple[str, ...]:
+        return self.head, *self.wrists
+
+    @property
+    def vectors(self) -> dict[str, int]:
+        """The widths of those that must be given."""
+        return self.state | {key: 7 for key, fixed in self.poses if fixed is None}
+
+    def read(self, observation: Any, network: ChunkSettings) -> tuple[Frames, Vector, Vector]:
+        given = dict(observation) if isinstance(observation, Mapping) else {}
+        if _PIXELS in given:
+            given.setdefault(self.head, given[_PIXELS])
+        if _STATE in given and not self.state.keys() <= given.keys():
+            state = _vector(given, _STATE, sum(self.state.values()))
+            ends = np.cumsum([*self.state.values()])
+            given |= dict(zip(self.state, np.split(state, ends), strict=False))
+        if lacking := [key for key in (*self.cameras, *self.vectors) if key not in given]:
+            wanted = ", ".join((*self.cameras, *self.vectors))
+            raise UserError(f"The observation lacks {lacking[0]}. Give a dictionary with {wanted}.")
+
+        frames = [checked_frame(given[key], key) for key in self.cameras]
+        parts = [_vector(given, key, width) for key, width in self.state.items()]
+        poses = [_pose(given, key) if key in given else fixed for key, fixed in self.poses]
+        return (
+            np.stack([fit(frame, network.size, whole=network.sees_whole) for frame in frames]),
+            np.concatenate([np.zeros(0), *parts], dtype=np.float32),
+            np.array(poses, np.float32).reshape(-1, 7),
+        )
+
+
+def _vector(given: Mapping[str, Any], key: str, width: int) -> Vector:
+    try:
+        values = np.asarray(given[key], np.float32).ravel()
+    except (TypeError, ValueError, OverflowError) as error:
+        raise UserError(f"{key} is not an array of numbers. Give {width} of them.") from error
+    if len(values) != width or not np.isfinite(values).all():
+        raise UserError(f"{key} is {values[:32]}. Give {width} finite numbers.")
+    return values
+
+
+def _pose(given: Mapping[str, Any], key: str) -> Vector:
+    pose = _vector(given, key, 7)
+    if abs(np.linalg.norm(pose[3:]) - 1) > 0.01:
+        raise UserError(f"{key} is {pose}. Give x, y, z and a unit quaternion, scalar first.")
+    return pose
