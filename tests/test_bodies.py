@@ -214,3 +214,40 @@ def test_an_ambiguous_dataset_stops_training_until_its_draft_is_filled_in(tmp_pa
         text = text.replace(f"# {choice}", choice)
     (tmp_path / "m.toml").write_text(text)
     assert "using top, wrist" in cli("cotrain", *flags, "--mapping", tmp_path / "m.toml").err
+
+
+def test_a_joint_that_wraps_does_not_jump(tmp_path, inspected):
+    turning = np.linspace(2.9, 3.5, 40)[:, None]
+    columns = dict.fromkeys(
+        ("action", "observation.state"), (turning + np.pi) % (2 * np.pi) - np.pi
+    )
+    folder = lab.write_lerobot_v2(
+        tmp_path / "d", lambda _: columns, names={k: ["spin"] for k in columns}
+    )
+    (mapping := tmp_path / "m.toml").write_text('d.angles = "spin"')
+    assert inspected(folder)["warnings"] and not inspected(folder, "--mapping", mapping)["warnings"]
+    rig, motion = opened(folder, mapping, seconds=1)
+    chunks, _ = motion.chunks(torch.arange(40))
+    assert chunks.max() - chunks.min() < 0.61 and (chunks[:, 0] - motion.state).abs().max() < 1e-5
+    commands = rig.commands(chunks[0], torch.tensor([2.9]), motion.cameras[0])
+    np.testing.assert_allclose(commands, turning[:30], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ("", "degrees = true"),
+        ('degrees = true\nright.camera = "observation.transposed"', "row by row"),
+        ("degrees = true", "millimetres = true"),
+    ],
+)
+def test_poses_in_other_units_or_orders_are_refused(tmp_path, cli, entry, cause):
+    columns = {
+        "action": np.linspace([300, 0, 100, 170, 0, 50], [400, 0, 100, 170, 9, 50], 5),
+        "observation.transposed": np.tile(lab.CAMERAS["right"].T.ravel(), (5, 1)),
+    }
+    names = {"action": [f"right.{name}" for name in ("x", "y", "z", "roll", "pitch", "yaw")]}
+    folder = lab.write_lerobot_v2(tmp_path / "d", lambda _: columns, names=names)
+    (mapping := tmp_path / "m.toml").write_text(f"[d]\nstate = []\n{entry}")
+    flags = "--target", folder, "--mapping", mapping, "--out", tmp_path / "run"
+    assert cause in cli("cotrain", *flags, code=2).err

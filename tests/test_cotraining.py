@@ -301,7 +301,7 @@ def test_actions_are_relative_only_where_every_body_names_their_origin(bodies, r
     for body in bodies:
         units = Units(body, bodies, ChunkSettings(), None)
         state = torch.ones(1, len(bodies[0].state_names))
-        assert units.real_actions(torch.zeros(1, 16, 1), state)[0, 0].sum() == relative
+        assert -units.actions(torch.zeros(1, 16, 1), state)[0, 0].sum() == relative
 
 
 def test_the_reports_distance_tells_apart_from_mixed():

@@ -228,3 +228,23 @@ def test_a_converted_dataset_means_the_same(tmp_path, cli, write):
 
     assert "inside" in cli("convert", folder, "--out", folder / "copy", code=2).err
     assert {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()} == before
+
+
+def test_one_odd_egoverse_episode_does_not_change_the_others(tmp_path, inspected):
+    for kind, key, warning in (
+        ("human_bimanual", "left.obs_ee_pose", "left hand is lost in 21 of 40"),
+        ("eva_bimanual", "left.cmd_ee_pose", "lacks 'left.cmd_ee_pose'"),
+    ):
+        folder = lab.write_egoverse(tmp_path / kind, kind)
+        file = min(folder.iterdir()) / "zarr.json"
+        stated = json.loads(file.read_text())
+        del stated["attributes"]["features"][key]
+        file.write_text(json.dumps(stated))
+        assert key in crossmimic.open_dataset(folder).action and warned(inspected(folder), warning)
+
+
+def test_a_wrist_camera_does_not_stand_in_for_a_missing_head(tmp_path, cli):
+    folder = lab.write_lerobot_v2(tmp_path / "d", lambda _: ONES, ["top", "wrist"])
+    shutil.rmtree(folder / "videos/chunk-000/top")
+    error = cli("cotrain", "--target", folder, "--out", tmp_path / "run", code=2).err
+    assert "No episode" in error and "top" in error

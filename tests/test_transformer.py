@@ -196,3 +196,11 @@ def test_a_policy_needs_neither_its_data_nor_its_urdf(train, recordings, tmp_pat
 def test_hands_and_joints_without_a_mapping_get_the_way_out(train):
     with pytest.raises(crossmimic.UserError, match="describe the robot's arm in a --mapping"):
         train(mapping=None)
+
+
+def test_an_arm_that_starts_outside_the_demonstrations_does_not_jump(arms_run):
+    policy, far = crossmimic.load_policy(arms_run), np.array([1.2, -1, 1.2, 0, -0.3, 0])
+    given = dict.fromkeys(policy.spec.inputs.cameras, lab.reach(0, 2).frames[0])
+    first = policy.act(given | {"qpos": [*far, 1, *far, 1]})
+    here, there = lab.gripper([far, first[:6]])[:, :3, 3]
+    assert np.linalg.norm(there - here) < 0.08

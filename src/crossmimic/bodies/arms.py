@@ -25,6 +25,8 @@ class ArmSpec(BaseModel, frozen=True):
     joints: tuple[str, ...] = ()
     has_path: bool = False
     """The dataset stores this hand's chunks whole."""
+    calibrated: bool = True
+    """Otherwise its base frame stands in for the camera's."""
     usual_turn: Quaternion = _NO_TURN
     """The mean orientation in the camera's frame. Angles are measured from it, to stay small."""
 
@@ -43,9 +45,9 @@ class Part(ABC):
     def write(self, poses: Tensor, near: Tensor) -> Tensor:
         """(N, 7) -> (N, columns), written as much like the columns' values `near` as can be."""
 
+    @abstractmethod
     def excess(self, vectors: Tensor) -> float:
-        """How far `vectors` go beyond the arm's limits."""
-        return 0
+        """How far `vectors` go beyond what the arm could do, in radians."""
 
 
 class PosePart(Part):
@@ -72,6 +74,10 @@ class PosePart(Part):
             case named.ROTATION_VECTOR:
                 turn = rigid.to_rotation_vector(turn)
         return torch.cat([poses[:, :3], turn[:, : len(self._kind)]], 1) / self._units
+
+    def excess(self, vectors: Tensor) -> float:
+        angles = (vectors[:, self.columns] * self._units)[:, 3:].nan_to_num()
+        return float(angles.abs().max()) - 2 * torch.pi if self.turns else 0
 
     def _turn(self, values: Tensor) -> Tensor:
         match self._kind:

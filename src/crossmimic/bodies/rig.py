@@ -31,8 +31,15 @@ class RigSpec(BaseModel, frozen=True):
     """With `metres`, the dataset's units."""
     shows_pose: bool = False
     """Add the pose that measured joints give to the state."""
+    angles: dict[str, float] = {}
+    """Other components that wrap, each with its usual value."""
     rest: tuple[float, ...] = ()
     """An action that the body was seen to take."""
+
+    @property
+    def frames(self) -> tuple[bool, ...]:
+        """Rigs that differ in this have their poses in different frames of reference."""
+        return tuple(arm.calibrated for arm in self.arms)
 
 
 class Arm:
@@ -60,6 +67,24 @@ class Arm:
         return rigid.compose(camera, torch.cat([seen[:, :3], turn], 1))
 
 
+class _Angles:
+    """Adds whole turns to those components of a vector that wrap."""
+
+    def __init__(self, names: Sequence[str], rig: RigSpec) -> None:
+        self._wraps = torch.tensor([name in rig.angles for name in names], dtype=torch.bool)
+        self._usual = torch.tensor([rig.angles.get(name, 0.0) for name in names])
+        self._turn = 2 * math.pi / rig.radians
+
+    def whole_turns(self, values: Tensor) -> Tensor:
+        return (self._turn * (values / self._turn).round()).where(self._wraps, 0)
+
+    def centred(self, values: Tensor) -> Tensor:
+        return values - self.whole_turns(values - self._usual)
+
+    def unwrapped(self, values: Tensor) -> Tensor:
+        return values - self.whole_turns(values.diff(dim=0, prepend=values[:1])).cumsum(0)
+
+
 class Rig:
     """`cameras` is always (..., arms, 7): the head camera's pose in each arm's base frame."""
 
@@ -82,6 +107,8 @@ class Rig:
                 *(name for arm in arms if arm.shown for name in arm.names(arm.shown.turns)),
             ),
         )
+        self._angles = _Angles([body.action_names[each] for each in self._kept_actions], spec)
+        self._state_angles = _Angles([body.state_names[each] for each in self._kept_state], spec)
         # In steps of the dataset. Rounded, so that a whole number of them stays whole.
         self._stride = round(spec.seconds * spec.fps / spec.horizon, 9)
         self.steps = math.floor((spec.horizon - 1) * self._stride + 1e-6) + 1
@@ -93,14 +120,14 @@ class Rig:
             for index, arm in enumerate(self.arms)
             if arm.shown
         ]
-        return torch.cat([state[:, self._kept_state], *poses], 1)
+        return torch.cat([self._state_angles.centred(state[:, self._kept_state]), *poses], 1)
 
     def tracks(self, actions: Tensor) -> list[Tensor]:
         """An episode's actions as each arm's poses, and then as what is left."""
         poses = [
             arm.commanded.read(actions) if arm.commanded else actions[:, :0] for arm in self.arms
         ]
-        return [*poses, actions[:, self._kept_actions]]
+        return [*poses, self._angles.unwrapped(actions[:, self._kept_actions])]
 
     def chunks(
         self, tracks: Sequence[Tensor], rows: Tensor, cameras: Tensor, paths: Mapping[str, Tensor]
@@ -122,7 +149,9 @@ class Rig:
             parts.append(seen)
         is_stored = bool(self.arms) and all(arm.has_path for arm in self.arms)
         mask = (times <= last + 1e-6) | (is_stored and not self._kept_actions)
-        return torch.cat([*parts, _between(tracks[-1], times)], -1), mask
+        kept = _between(tracks[-1], times)
+        kept += self._angles.centred(kept[:, :1]) - kept[:, :1]
+        return torch.cat([*parts, kept], -1), mask
 
     def commands(self, chunk: Tensor, state: Tensor, cameras: Tensor) -> Tensor:
         """One chunk -> (steps, components): the dataset's own actions, at its own rate."""
@@ -131,6 +160,7 @@ class Rig:
         *seen, kept = chunk.split([*widths, len(self._kept_actions)], 1)
         # What was measured under an action's name is the best guess at that action.
         now = torch.cat([state, torch.tensor(self.spec.rest)])[self._measured_or_rest(body)]
+        kept = kept - self._angles.whole_turns(kept[:1] - now[self._kept_actions])
         columns, values = [*self._kept_actions], [kept]
         for index, arm in enumerate(self.arms):
             if part := arm.commanded:

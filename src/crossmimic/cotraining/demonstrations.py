@@ -72,7 +72,10 @@ class Demonstrations:
     def using(self, *, wrists: bool) -> "Demonstrations":
         """Only the episodes that have all the cameras that will be used."""
         cameras, path = self.cameras if wrists else self.cameras[:1], self.dataset.path
-        if unused := [key for key in meaning.cameras_on_disk(self.dataset) if key not in cameras]:
+        on_disk = meaning.cameras_on_disk(self.dataset)
+        if absent := [key for key in self.dataset.cameras if key not in on_disk]:
+            console.warn(f"{path} declares {', '.join(absent)}, of which no pictures are on disk.")
+        if unused := [key for key in on_disk if key not in cameras]:
             console.say(f"{path}: using {', '.join(cameras)}, and not {', '.join(unused)}.")
         for warning in missing_pictures(self.dataset, cameras):
             console.warn(f"{warning} Such episodes are left out.")

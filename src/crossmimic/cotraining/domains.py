@@ -10,7 +10,7 @@ from crossmimic.bodies.rig import Rig, RigSpec
 from crossmimic.core.columns import HUMAN
 from crossmimic.core.errors import UserError
 from crossmimic.core.settings import ChunkSettings
-from crossmimic.core.types import Body
+from crossmimic.core.types import Body, unnamed
 from crossmimic.cotraining.demonstrations import Demonstrations, read_samples
 from crossmimic.cotraining.rigging import new_rig, turned_like
 from crossmimic.cotraining.settings import CotrainSettings
@@ -45,12 +45,14 @@ def group(
     """The target's comes first. A body that is among the `earlier` ones keeps its angles."""
     fps, has_wrists = targets[0].dataset.fps, settings.policy == "transformer"
     calibrated = any(each.sides for each in targets) and any(each.sides for each in sources)
-    known = {Rig(spec).body: spec for spec in reversed(earlier)}
+    known = {(Rig(spec).body, spec.frames): spec for spec in reversed(earlier)}
 
     def member(source: Demonstrations, wrists: bool) -> Member:
         source = source.using(wrists=wrists)
         rig = new_rig(source, settings, fps, calibrated=calibrated)
-        return Member(source, turned_like(rig, known.setdefault(rig.body, rig.spec)))
+        return Member(
+            source, turned_like(rig, known.setdefault((rig.body, rig.spec.frames), rig.spec))
+        )
 
     first, *others = (member(each, has_wrists) for each in targets)
     for other in others:
@@ -59,11 +61,14 @@ def group(
                 f"The targets are of two bodies: {first}, but {other}. Keep one as --target, and "
                 "give the other as --source."
             )
+        paths = f"{first.source.dataset.path} and {other.source.dataset.path}"
         if len(other.source.cameras) != len(first.source.cameras):
             raise UserError(
-                f"{first.source.dataset.path} and {other.source.dataset.path} differ in their "
-                "number of wrist cameras. List as many for each, as `wrists` in a --mapping."
+                f"{paths} differ in their number of wrist cameras. List as many for each, in the "
+                "same order, as `wrists` in a --mapping."
             )
+        if other.rig.spec.frames != first.rig.spec.frames:
+            raise UserError(f"Only one of {paths} has a calibration. Give each arm's `camera`.")
     domains: dict[Body, Domain] = {}
     for source in sources:
         other = member(source, wrists=False)
@@ -109,7 +114,13 @@ def read_domains(domains: Sequence[Domain], network: ChunkSettings) -> list[Wind
 
 
 def _require_common_actions(source: Member, target: Member) -> None:
-    if set(source.rig.body.action_names) & set(target.rig.body.action_names):
+    names = source.rig.body.action_names
+    if set(names) & set(target.rig.body.action_names):
+        if names == unnamed(len(names)):
+            console.warn(
+                f"The actions of {source.source.dataset.path} have no names, and are taken to be "
+                "the target's. If they are not, give both `names` in a --mapping."
+            )
         return
     way_out = (
         "Hands meet a robot by the gripper's position, so describe the robot's arm in a --mapping, "

@@ -6,8 +6,10 @@ from typing import Any
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
+from crossmimic.core.settings import ChunkSettings
 from crossmimic.nn.chunk_policy import ChunkPolicy
 from crossmimic.run import console
+from crossmimic.run.folder import Run
 from crossmimic.run.policies import load_policy
 
 # These may differ from the earlier run's, since no weight depends on them.
@@ -23,14 +25,16 @@ def earlier_policy(run: StrPath) -> ChunkPolicy:
     return policy
 
 
-def inherited(earlier: ChunkPolicy, overrides: Mapping[str, Any]) -> dict[str, Any]:
-    network = earlier.spec.network.model_dump()
-    asked = earlier.spec.network.among(network | dict(overrides)).model_dump()
+def inherited(run: StrPath, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """`overrides`, over the settings that give the run's weights their meaning."""
+    stored = Run.open(run).config.settings
+    network = ChunkSettings.among(stored).model_dump()
+    asked = ChunkSettings.among(network | dict(overrides)).model_dump()
     for name, value in network.items():
         if name not in _FREE and asked[name] != value:
             flag = "--" + name.replace("_", "-")
             raise UserError(f"The run of --init has {flag} {value}. Leave out {flag}.")
-    return network | dict(overrides)
+    return network | {name: stored[name] for name in ("seconds", "hand_pace")} | dict(overrides)
 
 
 def copy_weights(earlier: ChunkPolicy, policy: ChunkPolicy) -> set[int]:
@@ -52,9 +56,10 @@ def copy_weights(earlier: ChunkPolicy, policy: ChunkPolicy) -> set[int]:
             fresh.add(".".join(name.split(".")[:2]))
     if fresh:
         console.say(f"The bodies differ from those of --init. New: {', '.join(sorted(fresh))}.")
-    # Relative actions are normalised otherwise, and one new body can end them for all.
-    return {
-        new
-        for new, old in known.items()
-        if policy.units[new].origins.tolist() == earlier.units[old].origins.tolist()
-    }
+    return {new for new, old in known.items() if _meaning(policy, new) == _meaning(earlier, old)}
+
+
+def _meaning(policy: ChunkPolicy, body: int) -> tuple[Any, ...]:
+    """What a body's normalisation depends on, beside its components."""
+    rig = policy.spec.rigs[body]
+    return rig.seconds, rig.frames, policy.units[body].origins.tolist()

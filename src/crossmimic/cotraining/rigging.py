@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from crossmimic.bodies import rigid
 from crossmimic.bodies.arms import ArmSpec
@@ -36,7 +37,7 @@ def new_rig(
                 fps=dataset.fps,
                 horizon=settings.horizon,
                 seconds=entry.seconds or seconds * (settings.hand_pace if is_hand else 1),
-                arms=tuple(_arm(source, side, calibrated) for side in source.sides),
+                arms=_arms(source, calibrated),
                 metres=0.001 if entry.millimetres else 1,
                 radians=math.pi / 180 if entry.degrees else 1,
                 shows_pose=settings.relative_actions,
@@ -51,7 +52,8 @@ def turned_like(rig: Rig, other: RigSpec) -> Rig:
     """Datasets of one body measure their angles from the same orientation."""
     pairs = zip(rig.spec.arms, other.arms, strict=True)
     arms = tuple(arm.model_copy(update={"usual_turn": like.usual_turn}) for arm, like in pairs)
-    return Rig(rig.spec.model_copy(update={"arms": arms}))
+    angles = {name: other.angles.get(name, usual) for name, usual in rig.spec.angles.items()}
+    return Rig(rig.spec.model_copy(update={"arms": arms, "angles": angles}))
 
 
 def inputs(source: Demonstrations, rig: Rig) -> Inputs:
@@ -65,24 +67,32 @@ def inputs(source: Demonstrations, rig: Rig) -> Inputs:
     return Inputs(head=source.cameras[0], wrists=source.cameras[1:], state=state, poses=poses)
 
 
+def _arms(source: Demonstrations, calibrated: bool) -> tuple[ArmSpec, ...]:
+    arms = tuple(_arm(source, side, calibrated) for side in source.sides)
+    if len(arms) == 2 and (shared := sorted({*arms[0].joints} & {*arms[1].joints})):
+        raise UserError(f"Both arms have {shared[0]}. List each one's own `joints`, from its base.")
+    return arms
+
+
 def _arm(source: Demonstrations, side: str, calibrated: bool) -> ArmSpec:
     dataset, entry = source.dataset, source.entry.arms.get(side, ArmEntry())
     actions = dataset.body.action_names
     if entry.urdf is None and named.path(side) in dataset.columns:
         return ArmSpec(side=side, has_path=True)
-    if calibrated and not source.camera_column(side):
+    has_camera = source.camera_column(side) is not None
+    if calibrated and not has_camera:
         raise UserError(
             f"Nothing says where the head camera is, seen from the {side} arm's base. Set "
             f"`{side}.camera` in a --mapping, which `crossmimic inspect --draft` begins for you."
         )
     if entry.urdf is not None:
-        return _jointed(side, entry, actions)
+        return _jointed(side, entry, actions).model_copy(update={"calibrated": has_camera})
     if entry.link or entry.joints or f"{side}.x" not in actions:
         raise UserError(
             f"The {side} arm has no pose. Set `{side}.urdf` in the mapping or, under `names`, call "
             f"the action's position {side}.x, {side}.y and {side}.z."
         )
-    return ArmSpec(side=side)
+    return ArmSpec(side=side, calibrated=has_camera)
 
 
 def _jointed(side: str, entry: ArmEntry, actions: tuple[str, ...]) -> ArmSpec:
@@ -123,8 +133,8 @@ def _fitted(source: Demonstrations, rig: Rig) -> Rig:
             continue
         if arm.commanded.excess(actions) > _BEYOND:
             raise UserError(
-                f"{path}: the {arm.side} arm's commands lie far beyond the URDF's limits. If they "
-                "are in degrees, set `degrees = true` in the mapping; if not, check `joints`."
+                f"{path}: the {arm.side} arm's angles go far beyond what it could do. If they are "
+                "in degrees, set `degrees = true` in the mapping; if not, check their names."
             )
         poses = [
             rigid.compose(rigid.inverse(m.cameras[:, place]), m.tracks[place]) for m in motions
@@ -139,4 +149,17 @@ def _fitted(source: Demonstrations, rig: Rig) -> Rig:
             usual = tuple(rigid.mean(seen[:, 3:]).tolist())
             arms[place] = arms[place].model_copy(update={"usual_turn": usual})
     rest = tuple(actions[actions.isfinite().sum(1).argmax()].nan_to_num().tolist())
-    return Rig(rig.spec.model_copy(update={"arms": tuple(arms), "rest": rest}))
+    fitted = {"arms": tuple(arms), "rest": rest, "angles": _usual_angles(source, rig.spec, actions)}
+    return Rig(rig.spec.model_copy(update=fitted))
+
+
+def _usual_angles(source: Demonstrations, rig: RigSpec, actions: Tensor) -> dict[str, float]:
+    names, usual = rig.body.action_names, {}
+    for name in source.entry.angles:
+        if name not in names:
+            raise UserError(
+                f"`angles` of {source.dataset.path}: {unknown_name('action', name, names)}"
+            )
+        angles = actions[:, names.index(name)] * rig.radians
+        usual[name] = float(angles.sin().nansum().atan2(angles.cos().nansum())) / rig.radians
+    return usual

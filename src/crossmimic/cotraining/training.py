@@ -61,7 +61,7 @@ def cotrain(
     targets, sources = _paths(target), _paths(source or ())
     method = method or ("egobridge" if sources else "target-only")
     earlier = earlier_policy(init) if init else None
-    overrides = inherited(earlier, overrides) if earlier else overrides
+    overrides = inherited(init, overrides) if init else overrides
     settings = resolve(method, preset, overrides)
     require_unused(out)
     if settings.use_sources and not sources:

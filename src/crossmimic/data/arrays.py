@@ -42,7 +42,9 @@ def poses_from_matrices(matrices: NDArray[Any]) -> NDArray[np.float64]:
     poses = np.full((*matrices.shape[:-2], 7), np.nan)
     rotations = np.nan_to_num(matrices[..., :3, :3].astype(np.float64))
     error = np.abs(rotations @ rotations.swapaxes(-1, -2) - np.eye(3)).max((-1, -2))
-    if (rigid := (error < 0.05) & (np.linalg.det(rotations) > 0)).any():
+    # A matrix that is stored column by column has its position in the last row.
+    is_whole = np.abs(matrices[..., 3, :] - [0, 0, 0, 1]).max(-1) < 1e-3
+    if (rigid := is_whole & (error < 0.05) & (np.linalg.det(rotations) > 0)).any():
         quaternions = Rotation.from_matrix(rotations[rigid]).as_quat(scalar_first=True)
         poses[rigid] = np.hstack([matrices[rigid][:, :3, 3], quaternions])
     return poses

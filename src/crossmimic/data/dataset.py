@@ -10,7 +10,7 @@ from typing import Any, NoReturn, Self, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from crossmimic.core.columns import HUMAN, REWARD, TIME
+from crossmimic.core.columns import CAMERA_POSE, HUMAN, REWARD, SIDES, TIME, camera_pose
 from crossmimic.core.errors import UserError, first_line
 from crossmimic.core.types import Body, Episode, Frames, unnamed
 
@@ -134,6 +134,12 @@ class Dataset(Sequence[Episode]):
                     f"{self.stored[index].name}, has NaN or infinity in its {name}, first at "
                     f"step {bad.any(1).argmax()}. Mend or remove that episode."
                 )
+        for key in (CAMERA_POSE, *map(camera_pose, SIDES)) if self.robot != HUMAN else ():
+            if key in numbers and not np.isfinite(numbers[key]).all():
+                raise UserError(
+                    f"{self.stored[index].name}: {key} is no rigid motion. Mend the calibration; a "
+                    "matrix goes row by row, and ends in 0, 0, 0, 1."
+                )
         return state, actions
 
     def frames(self, index: int, camera: str) -> Iterator[Frames]:
@@ -161,12 +167,6 @@ class Dataset(Sequence[Episode]):
 
 def joined(numbers: Numbers, columns: Sequence[str]) -> NDArray[Any]:
     return np.concatenate([numbers[key] for key in columns], 1)
-
-
-def preferred(columns: Collection[str], *names: str, part: str) -> tuple[str, ...] | None:
-    """The first of `names` that exists, or the only column with `part` in its name."""
-    found = [name for name in names if name in columns][:1] or [k for k in columns if part in k]
-    return tuple(found) if len(found) < 2 else None
 
 
 @contextmanager

@@ -79,14 +79,14 @@ def open_egoverse(path: Path) -> Dataset:
             "total_frames and features, nor a Diffusion Policy zarr. Check the path."
         )
     (folder, first), *others = found.items()
-    columns = _columns(first)
     for other, each in others:
         if (each.robot, each.fps) != (first.robot, first.fps):
             raise UserError(
                 f"{folder} is of {first.embodiment} at {first.fps:g} Hz, but {other} of "
                 f"{each.embodiment} at {each.fps:g} Hz. Give each kind a folder of its own."
             )
-        columns = {key: columns[key] for key in _columns(each) if key in columns}
+    offered = [*map(_columns, found.values())]
+    columns = {key: names for each in offered for key, names in each.items()}
 
     def chosen(*kinds: tuple[str, ...]) -> tuple[str, ...]:
         options = (named.sided(side, kind) for side in named.SIDES for kind in kinds)
@@ -94,6 +94,13 @@ def open_egoverse(path: Path) -> Dataset:
 
     state = chosen(("obs_ee_pose",), ("obs_gripper", "gripper"))
     action = chosen(("cmd_ee_pose", "obs_ee_pose"), ("cmd_gripper", "gripper"))
+    # An episode that lacks one of these is named when it is read. Extras must be in all.
+    needed = {*action, *state, named.CAMERA_POSE, *map(named.camera_pose, named.SIDES)}
+    columns = {
+        key: names
+        for key, names in columns.items()
+        if key in needed or all(key in each for each in offered)
+    }
     head = _HEAD if _HEAD in first.cameras else None
     return Dataset(
         path,
@@ -148,6 +155,9 @@ def _numbers(folder: Path, attributes: _Attributes) -> Numbers:
                 raise ValueError(f"{key} has no data")
             lost = (np.abs(values) > _LOST).any(-1) | ~values.any(-1)
             values[lost] = np.nan
+    if attributes.robot == named.HUMAN:
+        for key in (_HEAD_POSE, *(f"{side}.obs_ee_pose" for side in named.SIDES)):
+            numbers.setdefault(key, np.full((steps, len(named.POSE)), np.nan))
     if _HEAD_POSE in numbers:
         numbers[named.CAMERA_POSE] = numbers[_HEAD_POSE]
     if _TIMES in numbers:

@@ -17,8 +17,11 @@ _WAKING_FRAMES = 30
 class Findings:
     """Gathers over episodes, so that one fault is one warning however often it is met."""
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: Dataset, angles: Sequence[str]) -> None:
         self._dataset, self._actions = dataset, dataset.body.action_names
+        posed = (side for side in named.SIDES if f"{side}.x" in self._actions)
+        turning = (*named.EULER, *named.ROTATION_VECTOR)
+        self._angles = {*angles, *(name for side in posed for name in named.sided(side, turning))}
         self._episodes: dict[str, list[str]] = {}
         self._lost: dict[str, int] = {}
         self._steps = 0
@@ -43,11 +46,10 @@ class Findings:
 
         jumps = np.abs(np.abs(np.diff(actions, axis=0)) - 2 * np.pi) < 0.5
         for name in itertools.compress(self._actions, jumps.any(0) & (high - low < 2.02 * np.pi)):
-            if name.partition(".")[2] not in (*named.EULER, *named.ROTATION_VECTOR):
+            if name not in self._angles:
                 self._note(
                     index,
-                    f"the action {name} jumps by a full turn. If it is the gripper's angle, name "
-                    "it right.yaw, right.pitch or right.roll in a mapping, and it will not",
+                    f"the action {name} jumps by a full turn. List it under `angles` in a mapping",
                 )
         if _drift(numbers, dataset.fps) > 1:
             self._note(

@@ -75,16 +75,16 @@ def inspect(
     if isinstance(dataset, Videos):
         return _inspect_videos(dataset.files)
     entry = read_mapping(mapping).get(Path(path).resolve(), Entry())
-    return _inspect_dataset(meaning.mapped(dataset, entry), everything)
+    return _inspect_dataset(meaning.mapped(dataset, entry), entry, everything)
 
 
-def _inspect_dataset(dataset: Dataset, everything: bool) -> Inspection:
+def _inspect_dataset(dataset: Dataset, entry: Entry, everything: bool) -> Inspection:
     count, body = len(dataset), dataset.body
     spread = np.linspace(0, count - 1, count if everything else min(count, _EPISODES)).round()
     unreadable = [index for index, length in enumerate(dataset.lengths) if not length]
     read = sorted({*map(int, spread), *unreadable})
 
-    findings, damage, pixels, decoded = Findings(dataset), [], 0, 0
+    findings, damage, pixels, decoded = Findings(dataset, entry.angles), [], 0, 0
     costs = {key: max(h * w, _LEAST_PIXELS) for key, (h, w) in dataset.cameras.items()}
     for index in read:
         pixels += dataset.stored[index].length * sum(

@@ -34,6 +34,7 @@ class Entry(Checked):
     human: bool | None = None
     fps: float | None = Field(None, gt=0, le=10_000)
     seconds: float | None = Field(None, gt=0, le=600)
+    angles: Names = ()
     degrees: bool = False
     millimetres: bool = False
     intrinsics: tuple[float, float, float, float] | None = None

@@ -32,12 +32,15 @@ def head_choices(dataset: Dataset) -> list[str]:
     if dataset.head:
         return [dataset.head]
     cameras = cameras_on_disk(dataset)
-    return [key for key in cameras if not _WRIST.search(key)] or cameras
+    # A wrist camera does not become the head's because that one was not copied.
+    kinds = (cameras, dataset.cameras if cameras else ())
+    heads = ([key for key in kind if not _WRIST.search(key)] for kind in kinds)
+    return next(filter(None, heads), cameras)
 
 
 def wrists(dataset: Dataset, entry: Entry) -> tuple[str, ...]:
     found = (key for key in cameras_on_disk(dataset) if key not in head_choices(dataset))
-    return tuple(filter(_WRIST.search, found)) if entry.wrists is None else entry.wrists
+    return tuple(sorted(filter(_WRIST.search, found))) if entry.wrists is None else entry.wrists
 
 
 def cameras_on_disk(dataset: Dataset) -> list[str]:
@@ -50,7 +53,8 @@ def open_choices(dataset: Dataset) -> dict[str, list[str]]:
     columns = [key for key in dataset.columns if key not in (named.TIME, named.REWARD)]
     for key in ("action", "state"):
         if getattr(dataset, key) is None:
-            choices[key] = [each for each in columns if key in each] or columns
+            likely = [each for each in columns if key in each]
+            choices[key] = likely if len(likely) > 1 else columns
     return choices
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -108,25 +109,31 @@ def resample(path: Path, rate: float, size: int) -> Iterator[Frames]:
 
 def read_frames(path: Path, start: float = 0) -> Iterator[Frames]:
     """The frames from `start` seconds on, as stored. A file may hold many episodes."""
+    with _opened(path) as container:
+        stream = container.streams.video[0]
+        earliest = start - 0.5 / float(stream.guessed_rate or 25)
+        if start:
+            container.seek(int(start * av.time_base))
+        to_rgb = av.video.reformatter.VideoReformatter().reformat
+        for frame in container.decode(stream):
+            if not start or frame.time > earliest:
+                yield np.asarray(to_rgb(frame, format="rgb24").to_ndarray(), np.uint8)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[av.container.InputContainer]:
     try:
         with av.open(str(path.absolute()), metadata_errors="replace") as container:
-            stream = container.streams.video[0]
-            earliest = start - 0.5 / float(stream.guessed_rate or 25)
-            if start:
-                container.seek(int(start * av.time_base))
-            to_rgb = av.video.reformatter.VideoReformatter().reformat
-            for frame in container.decode(stream):
-                if not start or frame.time > earliest:
-                    yield np.asarray(to_rgb(frame, format="rgb24").to_ndarray(), np.uint8)
+            yield container
     except (av.FFmpegError, IndexError) as error:
         raise UserError(f"{path} is missing or not a readable video. Copy it again.") from error
 
 
-def probe(path: Path) -> tuple[float, tuple[int, int]]:
-    """The frame rate, and the height and width as stored."""
-    with av.open(str(path.absolute()), metadata_errors="replace") as container:
+def probe(path: Path) -> tuple[float, tuple[int, int], int]:
+    """The frame rate, the height and width as stored, and the frames that the file claims."""
+    with _opened(path) as container:
         stream = container.streams.video[0]
-        return float(stream.guessed_rate or 25), (stream.height, stream.width)
+        return float(stream.guessed_rate or 25), (stream.height, stream.width), stream.frames
 
 
 def write_video(path: Path, frames: Iterable[Frames], fps: float, *, fine: bool = False) -> None:

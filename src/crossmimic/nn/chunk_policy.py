@@ -104,10 +104,8 @@ class ChunkPolicy(nn.Module):
         """The target's chunks in the shared frame, (batch, horizon, components)."""
         features = self.features(frames, wrists, {0: state})
         chunks = self.head.sample(features, self.spec.network.temperature)
-        # Within the least and the most that any body was seen to do.
         low, high = torch.stack([each.action_bounds for each in self.units], 1)
-        low, high = low.amin(0), high.amax(0)
-        return self.units[0].real_actions(chunks, state).clamp(low, high).where(low <= high, 0)
+        return self.units[0].real_actions(chunks, state, low.amin(0), high.amax(0))
 
     def save(self, path: Path) -> None:
         metadata = {"observes": self.observes, "spec": self.spec.model_dump_json()}

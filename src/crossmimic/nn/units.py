@@ -5,8 +5,19 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from crossmimic.core import columns as named
 from crossmimic.core.settings import ChunkSettings
 from crossmimic.core.types import Body, unnamed
+
+# The jitter of a parked arm must not be scaled up into a signal. In metres and radians.
+_LEAST_SCALES = {
+    name: least
+    for side in named.SIDES
+    for kind, least in ((named.POSITION, 0.003), (named.EULER, 0.02))
+    for name in named.sided(side, kind)
+}
+# A state is cut off at this many times its spread, so that one sensor cannot drown the others.
+_FURTHEST = 8
 
 
 def layout(body: Body, target: Body, network: ChunkSettings) -> Body:
@@ -22,6 +33,7 @@ class Units(nn.Module):
     """
 
     has_action: Tensor
+    least_scales: Tensor
     origins: Tensor
     state_centre: Tensor
     state_scale: Tensor
@@ -48,6 +60,7 @@ class Units(nn.Module):
             for name in actions
         ]
         self.register_buffer("has_action", has_action, persistent=False)
+        self.register_buffer("least_scales", _least_scales(actions), persistent=False)
         self.register_buffer("origins", torch.tensor(origins), persistent=False)
         for name, shape in (("state", (len(states),)), ("action", (network.horizon, len(actions)))):
             self.register_buffer(f"{name}_centre", torch.zeros(shape))
@@ -56,17 +69,15 @@ class Units(nn.Module):
 
     def fit(self, state: Tensor, actions: Tensor) -> None:
         self.state_centre, self.state_scale = _centre_and_scale(state, self._by_range)
+        self.state_scale = self.state_scale.maximum(_least_scales(self.layout.state_names))
         if self._anchor is not None and (width := self.layout.view_width):
             self.state_centre[list(self._anchor)] = width / 2
             self.state_scale[list(self._anchor)] = width / 4
         moves = actions - self._origin(state)
-        centre, scale = _centre_and_scale(moves.flatten(0, 1), self._by_range)
-        if self._by_step:
-            # A hand's first step is no move at all, but for rounding.
-            least = scale / 1000
-            centre, scale = _centre_and_scale(moves, self._by_range)
-            scale = scale.maximum(least)
-        self.action_centre[:], self.action_scale[:] = centre, scale
+        pooled = moves if self._by_step else moves.flatten(0, 1)
+        centre, scale = _centre_and_scale(pooled, self._by_range)
+        self.action_centre[:] = centre
+        self.action_scale[:] = scale.maximum(self.least_scales)
         self.action_bounds = _bounds(actions.flatten(0, 1))
 
     def widen(self, actions: Tensor) -> None:
@@ -75,7 +86,11 @@ class Units(nn.Module):
         self.action_bounds = torch.stack([low.minimum(least), high.maximum(most)])
 
     def state(self, state: Tensor) -> Tensor:
-        return ((state - self.state_centre) / self.state_scale).nan_to_num()
+        return (
+            ((state - self.state_centre) / self.state_scale)
+            .nan_to_num()
+            .clamp(-_FURTHEST, _FURTHEST)
+        )
 
     def actions(self, actions: Tensor, state: Tensor) -> Tensor:
         return (actions - self._origin(state) - self.action_centre) / self.action_scale
@@ -85,10 +100,19 @@ class Units(nn.Module):
         if relative:
             return self.actions(actions, state).nan_to_num()
         low, high = self.action_bounds
-        return ((actions - (low + high) / 2) / ((high - low) / 2)).nan_to_num(0, 0, 0)
+        return torch.nan_to_num(
+            (2 * actions - low - high) / (high - low).maximum(10 * self.least_scales), 0, 0, 0
+        )
 
-    def real_actions(self, chunks: Tensor, state: Tensor) -> Tensor:
-        return chunks * self.action_scale + self.action_centre + self._origin(state)
+    def real_actions(self, chunks: Tensor, state: Tensor, low: Tensor, high: Tensor) -> Tensor:
+        """Between `low` and `high`, or no further out than the body is, so that it never jumps."""
+        origin, is_relative = self._origin(state), self.origins < state.shape[1]
+        low, high = (
+            low.minimum(origin).where(is_relative, low),
+            high.maximum(origin).where(is_relative, high),
+        )
+        actions = chunks * self.action_scale + self.action_centre + origin
+        return actions.clamp(low, high).where(low <= high, 0)
 
     def _origin(self, state: Tensor) -> Tensor:
         padded: Tensor = nn.functional.pad(state, (0, 1))
@@ -104,6 +128,10 @@ def _relative_components(bodies: Sequence[Body]) -> list[str]:
         if names != unnamed(len(names))
         and all(name in body.state_names for body in bodies if name in body.action_names)
     ]
+
+
+def _least_scales(names: Sequence[str]) -> Tensor:
+    return torch.tensor([_LEAST_SCALES.get(name, 0.0) for name in names])
 
 
 def _bounds(values: Tensor) -> Tensor:

@@ -27,7 +27,8 @@ def columns_among(arrays: Mapping[str, h5py.Dataset], steps: int) -> dict[str, t
         for key, each in arrays.items()
         if each.ndim in (1, 2)
         and each.dtype.kind in "biuf"
-        and each.shape[0] >= steps
+        # One that is a few rows short is kept, so that reading it names the damage.
+        and each.shape[0] > steps / 2
         and math.prod(each.shape[1:]) <= MAX_COMPONENTS
     }
 

@@ -24,13 +24,13 @@ def read_egodex(file: Path, root: h5py.File, known: Dataset | None) -> Dataset:
     present = [_CAMERA] if film.is_file() else []
     fps, cameras = (known.fps, known.cameras) if known else (_FPS, {})
     if present and not cameras:
-        fps, shape = video.probe(film)
+        fps, shape, _ = video.probe(film)
         cameras = {_CAMERA: shape}
     # A task that can be done both ways has two descriptions.
     second = _text(root.attrs.get("which_llm_description")) == "2"
     task = _text(root.attrs.get("llm_description2" if second else "llm_description", ""))
     stored = Stored(
-        str(file), steps, partial(_numbers, file), partial(_frames, film), present, task
+        str(file), steps, partial(_numbers, file), partial(_frames, film, steps), present, task
     )
     hands = tuple(_HANDS)
     missing = [] if present else [f"{file} has no {film.name} beside it."]
@@ -66,5 +66,7 @@ def _numbers(file: Path) -> Numbers:
     return numbers | {named.CAMERA_POSE: head, named.INTRINSICS: intrinsics}
 
 
-def _frames(film: Path, _camera: str) -> Iterator[Frames]:
+def _frames(film: Path, steps: int, _camera: str) -> Iterator[Frames]:
+    if (claimed := video.probe(film)[2]) > steps + 1:
+        raise ValueError(f"{film.name} has {claimed} pictures for {steps} steps")
     return video.read_frames(film)

@@ -33,6 +33,10 @@ def read_robomimic(file: Path, root: h5py.File, _known: Dataset | None) -> Datas
     state = tuple(filter(_PROPRIOCEPTION.fullmatch, columns)) or (None if columns else ())
 
     places = {key: f"obs/{key}" for key in columns} | {key: key for key in (action, *chunks)}
+    # Such as actions_abs, beside `actions` that are changes.
+    others = {key: each for key, each in contents.arrays_in(first).items() if "action" in key}
+    for key, names in contents.columns_among({} if chunks else others, len(first[action])).items():
+        columns[key], places[key] = names, key
     columns[action] = unnamed(first[action].shape[-1])
     if "rewards" in first:
         columns[REWARD], places[REWARD] = unnamed(1), "rewards"

@@ -1,6 +1,7 @@
 """Read a LeRobot dataset, or as much of one as has been copied."""
 
 import math
+import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,12 +15,13 @@ from numpy.typing import NDArray
 from crossmimic.core.types import Frames
 from crossmimic.data import video
 from crossmimic.data.arrays import decode_picture
-from crossmimic.data.dataset import DAMAGE, MAX_COMPONENTS, Dataset, Numbers, Stored, preferred
+from crossmimic.data.dataset import DAMAGE, MAX_COMPONENTS, Dataset, Numbers, Stored
 from crossmimic.data.lerobot.info import ACTION, IS_HEAD, STATE, VIEW_WIDTH, Info, read_info
 from crossmimic.data.lerobot.places import Place, read_places
 
 _BOOKKEEPING = ("index", "episode_index", "frame_index", "task_index")
 _NUMERIC = ("float", "int", "uint", "bool", "double")
+_SENSED = re.compile(r"(?!.*(camera_pose|intrinsics|path)$)(observation.*|.*state.*)")
 
 
 def open_lerobot(path: Path) -> Dataset:
@@ -58,13 +60,25 @@ def open_lerobot(path: Path) -> Dataset:
         info.fps,
         {key: each.height_and_width for key, each in cameras.items()},
         columns,
-        action=preferred(columns, ACTION, "actions", part="action"),
-        state=preferred(columns, STATE, "state", part="state"),
+        action=_action(columns),
+        state=_state(columns),
         robot=info.robot_type or "",
         head=next((key for key in stated if stated[key].get(IS_HEAD)), None),
         view_width=next((each.get(VIEW_WIDTH) for each in stated.values()), None),
         warnings=warnings,
     )
+
+
+def _action(columns: Collection[str]) -> tuple[str, ...] | None:
+    found = [key for key in (ACTION, "actions") if key in columns][:1]
+    found = found or [key for key in columns if "action" in key]
+    return tuple(found) if len(found) < 2 else None
+
+
+def _state(columns: Collection[str]) -> tuple[str, ...] | None:
+    """Any other column might be what only a simulator knows, so the user must choose it."""
+    found = [key for key in (STATE, "state") if key in columns][:1]
+    return tuple(found) if found or not any(map(_SENSED.fullmatch, columns)) else None
 
 
 def _columns(info: Info, places: Sequence[Place]) -> dict[str, tuple[str, ...]]:
