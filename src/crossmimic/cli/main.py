@@ -1,5 +1,6 @@
 """The entry point: parse, run one command, and turn mistakes into exit codes."""
 
+import io
 import sys
 from collections.abc import Sequence
 
@@ -9,6 +10,9 @@ from crossmimic.core.errors import UserError
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(build_parser().parse_args(arguments))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A task's text may have letters that the terminal lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         options.pop("command")(**options)
     except (UserError, OSError) as error:

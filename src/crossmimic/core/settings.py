@@ -162,6 +162,8 @@ class ChunkSettings(Checked):
     """In the transformer's blocks."""
     stages: int = Field(2, ge=1, le=4)
     """How many of ResNet-18's four stages the transformer's camera stems have."""
+    halve_wrists: bool = True
+    """Its wrist cameras, which see things from close by, get half of `size`."""
     tune_stem: bool = False
     """Train those stages too."""
 

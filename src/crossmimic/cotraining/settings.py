@@ -130,6 +130,7 @@ TRANSFORMER: Mapping[str, Mapping[str, Any]] = {
         "heads": 8,
         "stages": 4,
         "tune_stem": True,
+        "halve_wrists": False,
         "steps": 120_000,
         "learning_rate": 5e-5,
         "decay": "linear",

@@ -33,12 +33,13 @@ class Stem(nn.Module):
 
 
 class CameraStem(nn.Module):
-    def __init__(self, network: ChunkSettings) -> None:
+    def __init__(self, network: ChunkSettings, *, halves: bool = False) -> None:
         super().__init__()
         self.resnet = ResNet(network.stages, nn.BatchNorm2d).requires_grad_(network.tune_stem)
         self.resnet.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._tuned, channels = network.tune_stem, WIDTHS[network.stages - 1]
-        side = math.ceil(network.size / 2 ** (network.stages + 1))
+        self._tuned, self._halves = network.tune_stem, halves
+        channels = WIDTHS[network.stages - 1]
+        side = math.ceil(network.size / 2 ** (network.stages + 1 + halves))
         self.norm, self.stem = nn.LayerNorm(channels), Stem(channels, side**2, network)
 
     def train(self, mode: bool = True) -> Self:
@@ -47,7 +48,10 @@ class CameraStem(nn.Module):
         return self
 
     def forward(self, frames: Tensor) -> Tensor:
-        maps = self.resnet(_jittered(frames.float()) if self.training else frames)
+        pictures = frames.float()
+        if self._halves:
+            pictures = nn.functional.avg_pool2d(pictures.movedim(-1, 1), 2).movedim(1, -1)
+        maps = self.resnet(_jittered(pictures) if self.training else pictures)
         tokens: Tensor = self.stem(self.norm(maps.flatten(2).transpose(1, 2)))
         return tokens
 
@@ -59,7 +63,9 @@ class TransformerEncoder(nn.Module):
         super().__init__()
         width, heads = network.width, network.heads
         self.head = CameraStem(network)
-        self.wrists = nn.ModuleList(CameraStem(network) for _ in range(wrists))
+        self.wrists = nn.ModuleList(
+            CameraStem(network, halves=network.halve_wrists) for _ in range(wrists)
+        )
         self.states = nn.ModuleDict(
             {str(body): Stem(dim, 1, network) for body, dim in enumerate(state_dims) if dim}
         )
