@@ -57,6 +57,24 @@ def test_openpis_client_gets_the_robots_own_commands(arms_run, observation):
     np.testing.assert_allclose(steps, [policy.act(observation) for _ in range(6)], atol=1e-4)
 
 
+def test_real_hands_and_a_real_urdf_end_in_a_served_policy(samples, cli, tmp_path):
+    joints = np.linspace([*lab.READY, 1], [*lab.READY + 0.2, 0], 20)
+    columns = dict.fromkeys(("action", "observation.state"), joints)
+    names = dict.fromkeys(columns, (*lab.JOINTS, "gripper"))
+    robot = lab.write_lerobot_v2(tmp_path / "robot", lambda _: columns, names=names)
+    (mapping := tmp_path / "mapping.toml").write_text(
+        f"[robot.right]\nurdf = '{samples / 'robots/vx300s.urdf'}'\nlink = 'ee_gripper_link'\n"
+        f"camera = {lab.CAMERAS['right'].tolist()}"
+    )
+    datasets = "--target", robot, "--source", samples / "egodex", "--mapping", mapping
+    printed = cli("cotrain", *datasets, "--preset", "smoke", "--out", tmp_path / "run").out
+    assert "right position, mm" in printed and "left" not in printed.partition("Report")[0]
+    given = {"observation.images.top": pictures(480, 640), "observation.state": joints[0]}
+    with serving(tmp_path / "run") as address:
+        actions = WebsocketClientPolicy(*address).infer(given)["actions"]
+    assert actions.shape[1] == 7 and np.abs(actions[0] - joints[0])[:6].max() < 0.5
+
+
 def test_each_connection_has_its_own_memory(finished_run):
     films = pictures(2, 6, 40, 40)
     with serving(finished_run) as address:
