@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test gpu lint
 
 setup: .venv/.installed
 	@scripts/install-opengl
@@ -19,6 +19,10 @@ demo: setup
 
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+gpu: setup
+	$(BIN)/pytest -m cuda
+	$(BIN)/python benchmarks/updates.py --device cuda
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

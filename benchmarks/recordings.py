@@ -15,6 +15,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import onnxruntime
 import torch
 
 from crossmimic.cotraining.preparation import prepare
@@ -22,7 +23,9 @@ from crossmimic.cotraining.settings import resolve
 from crossmimic.cotraining.training import open_all
 from crossmimic.data.video import write_video
 from crossmimic.data.windows import Windows
+from crossmimic.deploy.export import export
 from crossmimic.experts.recording import record
+from crossmimic.run.folder import Run, RunConfig
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import lab
@@ -121,6 +124,17 @@ def training(folder):
         process.join()
 
 
+def exported(policy, given, folder):
+    config = RunConfig(kind="cotrain", env=None, method="", preset="fast", settings={})
+    with Run.create(tempfile.mkdtemp(dir=folder), config) as run:
+        policy.save(run.policy_path)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    session = onnxruntime.InferenceSession(export(run.path), options)
+    given = {key: np.float32(each) if each.ndim == 1 else each for key, each in given.items()}
+    return 1000 * statistics.median(seconds(lambda: session.run(None, given)) for _ in range(100))
+
+
 def planning(folder):
     record("pusht", folder / "pusht", 1)
     mapping = lab.write_mapping(folder, lab.write_aloha(folder / "arms").name)
@@ -136,6 +150,7 @@ def planning(folder):
             torch.set_num_threads(threads)
             times = [seconds(lambda p=policy, g=given: p.plan(g)) for _ in range(100)]
             print(f"A chunk, {name}, {threads} threads: {1000 * statistics.median(times):.1f} ms")
+        print(f"A chunk, {name}, ONNX on one thread: {exported(policy, given, folder):.1f} ms")
 
 
 if __name__ == "__main__":

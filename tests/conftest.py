@@ -5,6 +5,7 @@ from pathlib import Path
 import hypothesis
 import lab
 import pytest
+import torch
 import toy
 
 from crossmimic.cli.main import main
@@ -15,10 +16,18 @@ from crossmimic.experts.recording import record
 from crossmimic.imitation.training import imitate
 from crossmimic.run.rollout import play
 
+# Ray reads these on import. They keep it on the loopback address, and from reporting anything.
+os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
+
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None
 )
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
 
 
 @pytest.fixture(scope="session")

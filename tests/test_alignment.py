@@ -172,7 +172,7 @@ def test_bad_arguments_are_named(call, cause):
         call()
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+@pytest.mark.cuda
 def test_the_loss_is_the_same_on_cuda():
     inputs = normal(0, (32, 8), (32, 8), (32, 16, 2), (32, 16, 2))
     on_cuda = AlignmentLoss()(*(each.cuda() for each in inputs))

@@ -3,12 +3,14 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 
 from crossmimic.recipes import demo
 from crossmimic.recipes.cores import free_cores
 from crossmimic.run.folder import Run
+from crossmimic.run.workers import Here
 
 
 @pytest.fixture
@@ -82,6 +84,35 @@ def test_the_demo_ends_with_the_return_and_the_report(cli, tmp_path, monkeypatch
     score, report = cli("demo", "--out", tmp_path).out.splitlines()
     assert score.startswith("Return: ") and report == f"Report: {tmp_path}/run/report.html"
     assert "data:video/mp4" in (tmp_path / "run" / "report.html").read_text()
+
+
+def test_the_cotraining_demo_compares_two_runs_in_every_setting(cli, tmp_path, monkeypatch):
+    one = replace(demo.PUSHT.target, episodes=1), replace(demo.PUSHT.sources[1], episodes=1)
+    monkeypatch.setattr(demo, "PUSHT", replace(demo.PUSHT, target=one[0], sources=one[1:]))
+    monkeypatch.setattr(demo, "_PUSHT_SETTINGS", {"preset": "smoke", "steps": 2})
+    monkeypatch.setattr(demo, "_PUSHT_EPISODES", 1)
+    monkeypatch.setattr(demo, "one_thread_pool", lambda _: Here())
+    monkeypatch.setattr("crossmimic.run.console.share", lambda label: None)
+    monkeypatch.setattr("crossmimic.cotraining.training.write_report", lambda run: None)
+    lines = cli("demo", "cotrain", "--out", tmp_path).out.splitlines()
+    rates = "0% on base, 0% on purple, 0% on purple-mirrored"
+    assert lines[::2] == [f"target-only succeeds: {rates}", f"egobridge succeeds: {rates}"]
+    assert [len(Run.open(tmp_path / m).config.source) for m in ("target-only", "egobridge")] == [
+        0,
+        1,
+    ]
+
+
+def test_the_doctor_tries_things_and_names_the_cure(cli, monkeypatch, capsys):
+    found = [line.split()[:2] for line in cli("doctor").out.splitlines()]
+    assert ["ok", "renderer"] in found and ["ok", "codecs"] in found
+
+    monkeypatch.setitem(sys.modules, "onnxscript", None)
+    monkeypatch.setattr("av.codecs_available", {"h264", "hevc", "vp9"})
+    with pytest.raises(SystemExit, match="1"):
+        cli("doctor")
+    printed = capsys.readouterr().out
+    assert "cannot read AV1" in printed and "pip install 'crossmimic[onnx]'" in printed
 
 
 def test_a_sweep_writes_its_table_and_skips_what_is_finished(cli, tmp_path):

@@ -113,7 +113,7 @@ def learner(train, monkeypatch):
     def of(**options):
         caught = []
         monkeypatch.setattr(
-            CotrainLearner, "update", lambda self, _: caught.append(self) or {"l": 0}
+            CotrainLearner, "update", lambda self, _: caught.append(self) or {"l": torch.zeros(())}
         )
         monkeypatch.setattr(CotrainLearner, "diagnose", lambda *_: [])
         train(steps=1, **options)
@@ -124,7 +124,7 @@ def learner(train, monkeypatch):
 
 def test_alignment_trains_the_encoder_only(learner):
     caught = learner()
-    caught.losses(align=True)["alignment"].backward()
+    caught.losses(caught.sample(), align=True)["alignment"].backward()
     assert all(each.grad is not None for each in caught.policy.encoder.parameters())
     assert all(each.grad is None for each in caught.policy.head.parameters())
 
@@ -141,7 +141,7 @@ def test_padding_and_absent_components_count_for_nothing(learner, monkeypatch):
         return torch.where(real, 1.0, 1000.0)
 
     monkeypatch.setattr(caught.policy.head, "errors", errors)
-    assert caught.losses(align=False)["cloning"] == 1
+    assert caught.losses(caught.sample(), align=False)["cloning"] == 1
     assert [len(batch.mask) for batch in batches] == [4, 4]
     assert not all(batch.mask.all() for batch in batches)
 

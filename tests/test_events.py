@@ -78,7 +78,7 @@ def test_stays_on_the_frames_device():
     assert ops.events(frames, shift=1, noise=0.1).device.type == "meta"
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.cuda
 def test_cuda_agrees_with_the_cpu():
     frames = random_frames(0, 8, 64, 64)
     differ = ops.events(frames.cuda(), shift=1).cpu() != ops.events(frames, shift=1)

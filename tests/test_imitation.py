@@ -16,8 +16,8 @@ from crossmimic.imitation.adversarial import AdversarialReward
 from crossmimic.imitation.demonstrations import Demonstrations, read_demonstrations
 from crossmimic.imitation.diagnosis import diagnose
 from crossmimic.imitation.settings import METHODS, resolve
-from crossmimic.nn.critics import n_step_returns
-from crossmimic.nn.encoders import PatchEncoder
+from crossmimic.nn.critics import Critics, n_step_returns
+from crossmimic.ops.patches import in_patches
 from crossmimic.run.folder import Run
 
 
@@ -36,7 +36,7 @@ def test_learning_from_videos_in_another_look_raises_the_return(toy_videos, tmp_
     settings = {
         **{"steps": 2000, "random_steps": 500, "update_from": 500, "noise_steps": 1500},
         **{"size": 32, "action_repeat": 1, "update_every": 1, "event_shift": 1, "discount": 0.9},
-        **{"batch": 48, "expert_batch": 24, "width": 64, "random_shift": 1},
+        **{"batch": 48, "expert_batch": 24, "width": 64, "random_shift": 1, "background": False},
     }
     scene = f"toy:{env}-v0"
     untrained = crossmimic.imitate(toy_videos, scene, tmp_path / "a", **settings | {"steps": 2})
@@ -94,6 +94,8 @@ def test_the_paper_preset_has_the_papers_networks(smoke, tmp_path):
         {"true_state_reward": False},
         {"teacher_weight": 0},
         {"teacher_share": 0},
+        {"seen_batch": 4},
+        {"cooldown": 0},
         {"reward": "paper"},
         {"penalty": "paper"},
     ],
@@ -112,14 +114,16 @@ def test_each_addition_for_want_of_a_state_has_a_switch(smoke, tmp_path, switch)
 @pytest.mark.parametrize(("until", "longest"), [(1000, 10), (0, toy.STEPS)])
 def test_short_episodes_have_a_switch(smoke, tmp_path, until, longest):
     run = smoke(tmp_path / "run", short_episode_steps=10, short_episodes_until=until)
-    ages = Run.open(run).tensors("checkpoint")["learner"]["replay"]["columns"]["age"]
+    ages = Run.open(run).tensors("checkpoint")["learner"]["replay"]["ages"]
     assert 2 * ages.max() == longest
 
 
 @pytest.mark.parametrize(("share", "step", "extra"), [(0.6, 0, 0.6), (0.6, 50, 0.3), (0, 0, 0)])
 def test_the_videos_starts_are_drawn_more_often_at_first(toy_videos, share, step, extra):
     chosen = {"start_share": share, "start_fade_steps": 100, "start_steps": 2, "action_repeat": 1}
-    settings = resolve("eb-laifo", "smoke", {**chosen, "size": 32, "expert_batch": 4000})
+    settings = resolve(
+        "eb-laifo", "smoke", {**chosen, "size": 32, "expert_batch": 4000, "device": "cpu"}
+    )
     videos = Demonstrations(read_demonstrations([toy_videos / "100.mp4"], 10, settings), settings)
     starts = videos.sample(step, np.random.default_rng(0)).rows[:, 0]
     expected = extra + (1 - extra) * 2 / (toy.STEPS - 1)
@@ -157,7 +161,7 @@ class Distance(torch.nn.Module):
         return -(transitions - self.centre).square().mean(1)
 
     def loss(self, learner, expert):
-        return -self(expert).mean(), {"centre": self.centre.norm().item()}
+        return -self(expert).mean(), {"centre": self.centre.norm()}
 
 
 def test_a_user_can_bring_a_reward_model(smoke, tmp_path):
@@ -168,8 +172,28 @@ def test_a_user_can_bring_a_reward_model(smoke, tmp_path):
 def test_the_papers_reward_is_minus_log_one_minus_d():
     model = AdversarialReward(4, resolve("eb-laifo", "paper", {}))
     transitions = torch.randn(5, 4)
-    chance = model.discriminator(transitions)[:, 0].sigmoid()
+    chance = model.last(model.second(model.first(transitions).relu()).relu())[:, 0].sigmoid()
     torch.testing.assert_close(model(transitions), -(1 - chance).log())
+
+
+@pytest.mark.parametrize("penalty", ["flat", "paper"])
+def test_the_discriminators_slopes_and_their_gradients_are_autograds(penalty):
+    model = AdversarialReward(4, resolve("eb-laifo", "fast", {"penalty": penalty}))
+    transitions = torch.randn(5, 4, requires_grad=True)
+    outputs = model(transitions).sigmoid() if penalty == "paper" else model(transitions)
+    (expected,) = torch.autograd.grad(outputs.sum(), transitions, create_graph=True)
+    found = model.slopes(transitions)
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(each.norm(), model.first.weight) for each in (found, expected))
+    )
+
+
+def test_the_actors_climb_leaves_the_critics_and_their_inputs_alone():
+    critics = Critics(3, 2, resolve("eb-laifo", "smoke", {}))
+    inputs, actions = (torch.rand(5, dim, requires_grad=True) for dim in (3, 2))
+    critics.value(inputs, actions, torch.tensor(0.1)).backward()
+    assert actions.grad.any() and all(w.grad is None for w in (inputs, *critics.parameters()))
 
 
 def test_n_step_returns_stop_where_the_episode_does():
@@ -180,21 +204,21 @@ def test_n_step_returns_stop_where_the_episode_does():
 
 def test_the_patches_are_those_of_pixel_unshuffle():
     pictures = torch.randint(-128, 128, (2, 3, 32, 32), dtype=torch.int8)
-    patches = PatchEncoder(3, 32, 8, 1).arrange(pictures)
+    patches = in_patches(pictures, 4).permute(0, 3, 1, 2)
     assert torch.equal(patches, torch.nn.functional.pixel_unshuffle(pictures, 4))
 
 
 def test_videos_and_the_deployed_policy_are_perceived_alike(finished_run, toy_videos):
     file, policy = find_videos(toy_videos)[0], crossmimic.load_policy(finished_run)
-    settings = resolve("eb-laifo", "smoke", {"size": 32})
+    settings = resolve("eb-laifo", "smoke", {"size": 32, "device": "cpu"})
     assert VisionSettings.among(settings.model_dump()) == policy.vision
     replay = Replay(toy.STEPS, settings.stack)
     replay.restore(read_demonstrations([file], toy.FPS, settings))
     rows = replay.with_history(np.arange(toy.STEPS))
-    stacks = planes.gather(replay["planes"], rows, 2, np.zeros((toy.STEPS, 2), int))
+    stacks = planes.unpack(replay.take("planes", rows), 2, np.zeros((toy.STEPS, 2), int), 4)
     for frame, stack in zip(resample(file, toy.FPS, 32), stacks, strict=True):
         policy.perceive(frame)
-        assert torch.equal(policy.features(), policy.encoder(torch.from_numpy(stack)[None]))
+        assert torch.equal(policy.features(), policy.encoder.read(stack[None]))
 
 
 def test_warns_when_the_videos_give_no_events(smoke, tmp_path, capsys):

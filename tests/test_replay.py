@@ -16,11 +16,11 @@ from crossmimic.imitation.settings import resolve
 def test_windows_and_stacks_stay_inside_their_episode(lengths, capacity):
     replay = Replay(capacity, history=3)
     for episode, length in enumerate(lengths):
-        for time in range(length):
-            replay.add({"id": np.array([episode, time, length])}, first=time == 0)
+        replay.add({"id": np.array([[episode, time, length] for time in range(length)])})
     windows = replay.sample(32, 3, np.random.default_rng(0))
-    stacks = replay["id"][replay.with_history(windows.rows[:, 0])]
-    for window, mask, stack in zip(replay["id"][windows.rows], windows.mask, stacks, strict=True):
+    stacks = replay.take("id", replay.with_history(windows.rows[:, 0])).numpy()
+    taken = replay.take("id", windows.rows).numpy()
+    for window, mask, stack in zip(taken, windows.mask, stacks, strict=True):
         episode, start, length = window[0]
         assert start < length - 1
         assert (window[:, 0] == episode).all() and (stack[:, 0] == episode).all()
@@ -31,41 +31,47 @@ def test_windows_and_stacks_stay_inside_their_episode(lengths, capacity):
 
 def test_a_full_replay_does_not_grow_and_keeps_the_newest():
     replay, sizes = Replay(10), set()
-    for time in range(35):
-        replay.add({"time": time}, first=time == 0)
+    for times in np.split(np.arange(35), [4, 17, 28]):
+        replay.add({"time": times})
         sizes.add(replay.nbytes)
-    assert len(sizes) == 1 and sorted(replay["time"]) == list(range(25, 35))
+    assert len(sizes) == 1 and sorted(replay.take("time", np.arange(10))) == list(range(25, 35))
 
 
 def test_a_restored_replay_goes_on_like_the_original():
     original, restored = Replay(10), Replay(10)
-    for time in range(13):
-        original.add({"time": time}, first=time % 5 == 0)
+    for times in np.split(np.arange(15), 3):
+        original.add({"time": times})
     restored.restore(original.snapshot())
     for replay in (original, restored):
-        replay.add({"time": 13}, first=False)
-    for column in ("time", "age"):
-        np.testing.assert_array_equal(restored[column], original[column])
+        replay.add({"time": np.array([15, 16])})
+    torch.testing.assert_close(restored.snapshot(), original.snapshot())
 
 
 @pytest.mark.parametrize("preset", ["fast", "paper"])
 def test_a_million_steps_of_events_fit_in_one_and_a_half_gigabytes(preset):
-    settings = resolve("eb-laifo", preset, {"replay_steps": 1_000_000, "action_repeat": 1})
+    settings = resolve(
+        "eb-laifo", preset, {"replay_steps": 1_000_000, "action_repeat": 1, "device": "cpu"}
+    )
     with make_env("walker-walk") as env:
         simulator, shown = Simulator(env, 1, 64), Replay(1)
-        shown.add({"planes": np.zeros((1, 64, 16), np.uint8)}, first=True)
+        shown.add({"planes": np.zeros((1, 1, 64, 16), np.uint8)})
         learner = ImitationLearner(simulator, settings, shown.snapshot())
-        learner.observe(simulator.reset(0), None)
+        row = learner.explorer.observe(simulator.reset(0), first=True)
+        learner.replay.add({name: value[None] for name, value in row.items()})
     assert 1.0e9 < learner.replay.nbytes < 1.5e9
 
 
 @given(st.integers(0, 999), st.sampled_from([(2, 1, 1), (8, 3, 127)]))
-def test_gathering_equals_padding_and_cropping(seed, kind):
+def test_unpacking_equals_padding_and_cropping(seed, kind):
     bits, channels, bound = kind
     random = np.random.default_rng(seed)
     values = random.integers(-bound, bound, (6, channels, 8, 8), np.int8, endpoint=True)
     rows, shifts = random.integers(0, 6, (4, 2)), random.integers(-3, 4, (4, 2))
-    gathered = planes.gather(planes.pack(values, bits), rows, bits, shifts)
+    packed = torch.from_numpy(planes.pack(values, bits)[rows])
+    gathered = planes.unpack_anywhere(packed, bits, torch.from_numpy(shifts))
+    for patch in (1, 4):
+        expected = torch.nn.functional.pixel_unshuffle(gathered, patch).permute(0, 2, 3, 1)
+        assert torch.equal(planes.unpack(packed, bits, shifts, patch), expected)
     for stack, row, (down, right) in zip(gathered, rows, shifts + 3, strict=True):
         pictures = torch.from_numpy(values[row]).flatten(0, 1).float()
         padded = torch.nn.functional.pad(pictures, (3, 3, 3, 3), "replicate")

@@ -1,4 +1,5 @@
 import base64
+import errno
 import io
 import json
 import re
@@ -50,7 +51,7 @@ def test_a_policy_loads_from_two_files_without_a_simulator(finished_run, tmp_pat
         shutil.copy(finished_run / name, tmp_path)
     program = f"""
 import sys
-sys.modules.update(mujoco=None, dm_control=None, gymnasium=None, av=None, numba=None)
+sys.modules.update(mujoco=None, dm_control=None, gymnasium=None, av=None, pymunk=None)
 import crossmimic, numpy
 policy = crossmimic.load_policy({str(tmp_path)!r})
 print(policy.act(numpy.zeros((480, 640, 3), "uint8")).shape)"""
@@ -65,18 +66,19 @@ def test_a_policy_refuses_what_is_not_a_frame(finished_run):
 def test_ctrl_c_saves_and_resume_finishes_without_the_videos(cli, toy_videos, tmp_path):
     videos, run = shutil.copytree(toy_videos, tmp_path / "videos"), tmp_path / "run"
     command = [sys.executable, "-m", "crossmimic", "imitate", "--videos", videos, "--out", run]
-    command += ["--env", "toy:Slide-v0", "--preset", "smoke", "--size", "32", "--steps", "3000"]
+    command += ["--env", "toy:Slide-v0", "--preset", "smoke", "--size", "32", "--steps", "960"]
+    command += ["--eval-every", "80"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, cwd=Path(__file__).parent) as process:
         next(line for line in process.stderr if line.startswith(b"step"))
         process.send_signal(signal.SIGINT)
         assert b"crossmimic resume" in process.stderr.read()
     assert process.returncode == 130
     stopped = Run.open(run).tensors("checkpoint")
-    assert 0 < stopped["steps"] < 3000
+    assert 0 < stopped["steps"] < 960
 
     shutil.rmtree(videos)
     cli("resume", run)
-    assert [row["step"] for row in Run.open(run).metrics()] == list(range(100, 3001, 100))
+    assert [row["step"] for row in Run.open(run).metrics()] == list(range(80, 961, 80))
     kept = stopped["learner"]["replay"]["columns"]["planes"]
     now = Run.open(run).tensors("checkpoint")["learner"]["replay"]["columns"]["planes"]
     assert torch.equal(now[: len(kept)], kept)
@@ -133,6 +135,12 @@ def test_a_cut_file_is_named(cli, run, name, command):
     assert f"{name} is damaged" in cli(command, run, code=2).err
 
 
+def test_a_config_that_an_editor_saved_again_reads_the_same(run):
+    before, file = Run.open(run).config, run / "config.json"
+    file.write_text(file.read_text(), encoding="utf-8-sig", newline="\r\n")
+    assert Run.open(run).config == before
+
+
 def test_a_newer_format_is_refused(cli, run):
     (run / "config.json").write_text('{"format_version": 2}')
     assert "newer crossmimic" in cli("eval", run, code=2).err
@@ -144,9 +152,12 @@ def test_a_policy_is_not_played_in_another_body(cli, run):
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     (tmp_path / "file").write_text("old")
-    with pytest.raises(OSError, match="disk full"), replacing(tmp_path / "file") as draft:
+    with (
+        pytest.raises(crossmimic.UserError, match="free space"),
+        replacing(tmp_path / "file") as draft,
+    ):
         draft.write_text("half")
-        raise OSError("disk full")
+        raise OSError(errno.ENOSPC, "disk full")
     assert contents(tmp_path) == {"file": b"old"}
 
 

@@ -57,11 +57,11 @@ def test_the_policy_sends_both_grippers_to_balls_that_it_has_not_seen(train, tmp
     lab.write_egodex(tmp_path / "person", 10, 6)
     mapping = lab.write_mapping(tmp_path)
     mapping.write_text(mapping.read_text() + "wrists = []\n")
-    options = {"steps": 250, "batch": 32, "width": 32, "horizon": 4, "seconds": 0.16, "dropout": 0}
+    options = {"steps": 400, "batch": 32, "width": 32, "horizon": 4, "seconds": 0.16, "dropout": 0}
     run = train(
         folder=tmp_path,
         **options,
-        eval_every=250,
+        eval_every=400,
         learning_rate=3e-3,
         optimizer="soap",
         warmup_steps=20,
@@ -80,7 +80,7 @@ def test_the_policy_sends_both_grippers_to_balls_that_it_has_not_seen(train, tmp
 
 def test_a_person_trains_position_and_the_shared_stem_only(prepared):
     learner = prepared().learner
-    learner.losses(align=False)["source"].backward()
+    learner.losses(learner.sample(), align=False)["source"].backward()
     encoder, names = learner.policy.encoder, learner.policy.bodies[0].action_names
     taught = [
         n for n, row in zip(names, learner.policy.head.exit.weight.grad, strict=True) if row.any()
@@ -102,7 +102,7 @@ def test_the_loss_is_smooth_l1_and_half_the_angles_squared_error(prepared, monke
         return errors(head, features, chunks)
 
     monkeypatch.setattr(head, "errors", off_by_three)
-    losses = learner.losses(align=False)
+    losses = learner.losses(learner.sample(), align=False)
     assert (losses["target"].item(), losses["source"].item()) == pytest.approx((2.5 + 9 / 2, 2.5))
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -140,6 +141,17 @@ def sweep(**options: Any) -> None:
     print(sweep(**options))
 
 
+def doctor() -> None:
+    """Check the renderer, the codecs, the device and the extras, and say how to mend each."""
+    from crossmimic.recipes.doctor import examine
+
+    findings = examine()
+    for finding in findings:
+        print(finding)
+    if any(finding.status == "broken" for finding in findings):
+        raise SystemExit(1)
+
+
 def train_expert(config: str | None = None, **options: Any) -> None:
     """Learn a demonstrator from state and the task's reward."""
     from crossmimic.experts.training import train_expert
@@ -150,6 +162,8 @@ def train_expert(config: str | None = None, **options: Any) -> None:
 def _conclude(run: Path) -> None:
     from crossmimic.run.folder import Run
 
+    if os.environ.get("RANK", "0") != "0":
+        return  # Under torchrun, the first process speaks for all.
     opened = Run.open(run)
     if opened.config.env:
         eval(str(run))

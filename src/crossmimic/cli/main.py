@@ -18,6 +18,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (UserError, OSError) as error:
         print(f"crossmimic: {error}", file=sys.stderr)
         return 2
+    except MemoryError:
+        print("crossmimic: Out of memory. What was saved is intact.", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         return 130
     return 0

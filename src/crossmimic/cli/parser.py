@@ -164,8 +164,11 @@ def build_parser() -> argparse.ArgumentParser:
     add("--settings", nargs="+", metavar="NAME", help="default: the table's")
     add("--seeds", nargs="+", type=int, metavar="N", help="default: the table's")
     add("--workers", type=int, metavar="N", help="runs at once (default: the free cores)")
-    add("--device", help="default: cpu")
+    add("--device", help="default: auto, which is cuda where there is one")
+    add("--ray", metavar="ADDRESS", help="run on this Ray cluster, whose nodes all reach --out")
     add("--data", metavar="PATH", help="for pusht-human: pusht_cchi_v7_replay.zarr")
+
+    command(commands.doctor)
 
     expert = command(commands.train_expert)
     expert.add_argument("--env", required=True, help=_ENV)

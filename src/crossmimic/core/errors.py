@@ -3,9 +3,15 @@
 import difflib
 from collections.abc import Iterable
 
+INSTALL_EGL = "sudo apt-get install -y libegl1 libegl-mesa0 libgl1-mesa-dri libopengl0"
+
 
 class UserError(ValueError):
     """A mistake in the input. The message names the cause and the way out; the CLI exits 2."""
+
+
+class Setback(UserError):
+    """A failure outside the learner, which can therefore still be saved."""
 
 
 def unknown_name(kind: str, name: str, choices: Iterable[str]) -> UserError:
@@ -19,7 +25,7 @@ def unknown_name(kind: str, name: str, choices: Iterable[str]) -> UserError:
     return UserError(message)
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
     """Of a library's message, which may go on for pages."""
     return str(error).strip().partition("\n")[0][:200] or type(error).__name__
 

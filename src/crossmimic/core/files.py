@@ -1,10 +1,11 @@
 """Finding and reading files, and writing them whole or not at all."""
 
+import errno
 import os
 import re
 import tomllib
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,15 @@ from crossmimic.core.errors import UserError
 StrPath = str | os.PathLike[str]
 
 _MAX_TOML_BYTES = 2**20
+_WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EPERM)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a hidden path to write to, which takes the place of `path` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{os.getpid()}.{path.name}")
+    draft = path.with_name(f".{os.getpid()}.draft.{path.name}")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         draft.touch()
         usual_mode = draft.stat().st_mode
         yield draft
@@ -29,8 +31,20 @@ def replacing(path: Path) -> Iterator[Path]:
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        if error.errno in _WRITE_ERRORS and error.filename in (None, str(draft), str(path.parent)):
+            raise cannot_write(path, error) from error
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
+
+
+def cannot_write(path: Path, cause: Exception) -> UserError:
+    return UserError(
+        f"Cannot write {path} ({getattr(cause, 'strerror', None) or cause}). Check the disk's free "
+        "space and the folder's permissions. What was saved before is intact."
+    )
 
 
 def write_text(path: Path, text: str) -> None:

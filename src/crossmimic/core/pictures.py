@@ -8,6 +8,17 @@ from PIL import Image, ImageOps
 from crossmimic.core.errors import UserError
 from crossmimic.core.types import Frames
 
+MAX_SIDE = 8192
+"""Of any picture, in pixels. It admits 8K video."""
+
+
+def require_size(height: float, width: float, name: object) -> None:
+    if max(height, width) > MAX_SIDE:
+        raise UserError(
+            f"{name} has pictures of {width:.0f} by {height:.0f} pixels, and the limit is "
+            f"{MAX_SIDE} a side. Scale them down."
+        )
+
 
 def checked_frame(observation: Any, name: str = "The observation") -> Frames:
     pixels = np.asarray(observation)
@@ -16,6 +27,7 @@ def checked_frame(observation: Any, name: str = "The observation") -> Frames:
             f"{name} is {pixels.dtype} {pixels.shape}. This policy sees uint8 RGB frames "
             "(height, width, 3), such as env.render() returns."
         )
+    require_size(pixels.shape[0], pixels.shape[1], name)
     return np.ascontiguousarray(pixels)
 
 

@@ -53,12 +53,18 @@ class RunSettings(Checked):
     """Control steps to train for."""
     seed: int = Field(0, ge=0, lt=2**31)
     """Seeds everything that is random in training."""
-    device: str = "cpu"
-    """Where the networks train, such as cpu or cuda."""
+    device: str = "auto"
+    """Where the networks train, such as cpu or cuda:1. auto is cuda where there is one."""
     threads: int = Field(1, ge=1, le=1024)
     """PyTorch's CPU threads."""
     bfloat16: bool = True
     """Train in mixed precision where the hardware has instructions for it."""
+    compile: Literal["cuda", "always", "never"] = "cuda"
+    """Where torch.compile builds the update. On a CPU that needs a C++ compiler."""
+    background: bool = True
+    """Simulate in other processes, beside the learning. The result is the same without."""
+    tensorboard: bool = False
+    """Also write the curve for TensorBoard, in the run's folder."""
     eval_every: int = Field(10_000, ge=1)
     """Steps between the points of the learning curve."""
     eval_episodes: int = Field(2, ge=1)
@@ -72,6 +78,8 @@ class Settings(RunSettings):
 
     action_repeat: int = Field(2, ge=1, le=100)
     """Control steps per decision."""
+    simulators: int = Field(1, ge=1, le=256)
+    """Training episodes that are played at once."""
     short_episodes_until: int = Field(0, ge=0)
     """Addition: until this step, training episodes are cut short, to meet more starts."""
     short_episode_steps: int = Field(250, ge=1)
@@ -103,10 +111,20 @@ class Settings(RunSettings):
     """How far the target critics move towards the critics per update."""
     learning_rate: float = Field(5e-4, gt=0)
     """Adam's step size."""
+    cooldown: float = Field(0.0, ge=0, le=1)
+    """Addition: the last share of the steps, over which the step sizes fall to 0."""
     width: int = Field(256, ge=1, le=2**14)
     """Width of the actor's and the critics' two hidden layers."""
     layer_norm: bool = True
     """Normalise the first hidden layer of the actor and the critics."""
+
+    @property
+    def replay_rows(self) -> int:
+        return self.replay_steps // self.action_repeat
+
+    def warmth_at(self, step: int) -> float:
+        """The factor on the step sizes."""
+        return min((1 - step / (self.steps + 1)) / self.cooldown, 1) if self.cooldown else 1
 
     def noise_at(self, step: int) -> float:
         progress = min(step / self.noise_steps, 1)

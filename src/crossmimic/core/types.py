@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Frames = NDArray[np.uint8]
 """RGB pictures, (..., height, width, 3)."""
@@ -95,7 +98,8 @@ class Learner(Protocol):
     @property
     def policy(self) -> Policy: ...
 
-    def update(self, step: int) -> Metrics: ...
+    def update(self, step: int) -> Mapping[str, Tensor]:
+        """Returns numbers for the curve, still on the device."""
 
     def diagnose(self, metrics: Metrics) -> list[str]:
         """Warnings in plain words, from the mean of recent metrics."""
@@ -103,13 +107,3 @@ class Learner(Protocol):
     def snapshot(self) -> Tree: ...
 
     def restore(self, snapshot: Tree) -> None: ...
-
-
-class OnlineLearner(Learner, Protocol):
-    """One that acts in a simulator as it learns. Its actions lie in [-1, 1]."""
-
-    def observe(self, step: Step, action: Vector | None) -> None:
-        """Take in `step`, which `action` led to. No action means that an episode begins."""
-
-    def decide(self) -> Vector:
-        """The best action after the last observed step, without exploration."""

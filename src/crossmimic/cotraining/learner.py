@@ -1,7 +1,6 @@
 """Behaviour cloning on every domain at once, with a loss that aligns their features."""
 
 import copy
-import math
 from collections.abc import Sequence
 
 import torch
@@ -13,10 +12,12 @@ from crossmimic.cotraining.alignment import AlignmentLoss, DiscrepancyLoss
 from crossmimic.cotraining.settings import CotrainSettings
 from crossmimic.data.windows import Batch, Windows
 from crossmimic.nn.chunk_policy import ChunkPolicy
+from crossmimic.nn.devices import compiled, precision
+from crossmimic.nn.optimizers import restore_optimizer, snapshot_optimizer
 from crossmimic.nn.parts import find_part
 from crossmimic.nn.soap import Soap
-from crossmimic.nn.training import precision, restore_optimizer, snapshot_optimizer
 from crossmimic.nn.transformer import DecoderHead
+from crossmimic.run import team
 
 # The share of the updates over which a late alignment fades in.
 _FADE = 0.1
@@ -32,6 +33,7 @@ class CotrainLearner:
         self._trained = copy.deepcopy(policy) if settings.average_power else policy
         self._alignment = alignment_loss(settings)
         self._weights = [each for each in self._trained.parameters() if each.requires_grad]
+        self._compiled_predict = compiled(self.predict, settings)
 
         soap = settings.optimizer == "soap"
         options = settings.learning_rate, settings.weight_decay
@@ -42,41 +44,63 @@ class CotrainLearner:
                 options[0],
                 (0.9, 0.99 if soap else 0.999),
                 weight_decay=options[1],
-                fused=True,
+                fused=settings.device != "meta",
             )
         }
         if soap:
             self._optimizers["soap"] = Soap((w for w in self._weights if w.ndim > 1), *options)
 
-    def update(self, step: int) -> Metrics:
-        settings = self._settings
+    def update(self, step: int) -> dict[str, Tensor]:
+        weight = self._alignment_weight(step)
         self._trained.train()
-        with precision(settings):
-            losses = self.losses(self._alignment_weight(step) > 0)
+        losses = self.losses(self.sample(), align=weight > 0)
         self._trained.eval()
-        total = losses["cloning"] + self._alignment_weight(step) * losses.get("alignment", 0)
-        metrics = {f"{name}_loss": loss.item() for name, loss in losses.items()}
-        if math.isfinite(total.item()):
-            self._descend(total, step)
-        return metrics
+        self.find_gradients(losses["cloning"] + weight * losses.get("alignment", 0))
+        self._descend(step)
+        return {f"{name}_loss": loss.detach() for name, loss in losses.items()}
 
-    def losses(self, align: bool) -> dict[str, Tensor]:
-        """On a fresh batch, of equal size from each domain."""
-        policy, count = self._trained, self._settings.batch // len(self._domains)
-        batches = [self._sample(domain, count) for domain in self._domains]
+    def sample(self) -> list[Batch]:
+        """This process's share of a batch, of equal size from each domain."""
+        settings = self._settings
+        count = settings.batch // len(self._domains) // team.size()
+        target, *sources = (
+            domain.sample(count, balanced=settings.balance_datasets).to(settings.device)
+            for domain in self._domains
+        )
+        if settings.reflect_sources:
+            sources = [*map(Windows.reflect, self._domains[1:], sources)]
+        return [target, *sources]
+
+    def losses(self, batches: Sequence[Batch], *, align: bool) -> dict[str, Tensor]:
+        """Of every process's batches together, since transport is no sum over samples."""
+        with precision(self._settings):
+            predicted = self._compiled_predict(batches)
+        features, errors, known = (
+            [*map(team.joined, each.chunk(len(batches)))] for each in predicted
+        )
+        target, *sources = map(self._cloning, errors, known)
+        losses = {"cloning": torch.stack([target, *sources]).mean()}
+        if sources:
+            losses |= {"target": target, "source": torch.stack(sources).mean()}
+        if sources and align and self._alignment is not None:
+            losses["alignment"] = self._align(self._alignment, features, batches)
+        return losses
+
+    def predict(self, batches: Sequence[Batch]) -> tuple[Tensor, Tensor, Tensor]:
+        """The features, each action's error, and whether that action is known."""
+        policy = self._trained
         pairs = zip(policy.units, batches, strict=True)
         chunks = torch.cat([units.actions(batch.actions, batch.state) for units, batch in pairs])
         known = chunks.isfinite() & torch.cat([each.mask for each in batches])[..., None]
         frames, wrists = torch.cat([each.frames for each in batches]), batches[0].wrists
         features = policy.features(frames, wrists, dict(enumerate(b.state for b in batches)))
-        errors = policy.head.errors(features, chunks.nan_to_num())
-        target, *sources = map(self._cloning, errors.split(count), known.split(count))
-        losses = {"cloning": torch.stack([target, *sources]).mean()}
-        if sources:
-            losses |= {"target": target, "source": torch.stack(sources).mean()}
-        if sources and align and self._alignment is not None:
-            losses["alignment"] = self._align(self._alignment, features.split(count), batches)
-        return losses
+        return features.float(), policy.head.errors(features, chunks.nan_to_num()), known
+
+    def find_gradients(self, loss: Tensor) -> None:
+        for each in self._weights:
+            each.grad = None
+        loss.backward()
+        team.sum_gradients(self._weights)
 
     def _cloning(self, errors: Tensor, known: Tensor) -> Tensor:
         head = self._trained.head
@@ -85,27 +109,19 @@ class CotrainLearner:
         turning = masked_mean(errors, known & head.angles)
         return masked_mean(errors, known & ~head.angles) + _ANGLE_WEIGHT * turning
 
-    def _sample(self, domain: Windows, count: int) -> Batch:
-        settings = self._settings
-        batch = domain.sample(count, balanced=settings.balance_datasets)
-        if settings.reflect_sources and domain is not self._domains[0]:
-            batch = domain.reflect(batch)
-        return batch.to(settings.device)
-
     def _align(
         self, loss: nn.Module, features: Sequence[Tensor], batches: Sequence[Batch]
     ) -> Tensor:
         """The mean of the target's loss with each source."""
         units, relative = self._trained.units, self._settings.relative_pairing
         actions = [
-            each.for_pairing(batch.actions, batch.state, relative=relative)
+            team.joined(each.for_pairing(batch.actions, batch.state, relative=relative))
             for each, batch in zip(units, batches, strict=True)
         ]
-        gaps = []
+        masks, gaps = [team.joined(batch.mask) for batch in batches], []
         for source in range(1, len(batches)):
-            shared = (actions[each][..., units[source].has_action] for each in (source, 0))
-            masks = batches[source].mask, batches[0].mask
-            gaps.append(loss(features[source], features[0], *shared, *masks))
+            shared = (actions[each][..., units[source].own_actions] for each in (source, 0))
+            gaps.append(loss(features[source], features[0], *shared, masks[source], masks[0]))
         return torch.stack(gaps).mean()
 
     def diagnose(self, metrics: Metrics) -> list[str]:
@@ -133,22 +149,22 @@ class CotrainLearner:
         faded = (step / settings.steps - settings.alignment_start) / _FADE
         return settings.alpha * (min(max(faded, 0), 1) if settings.alignment_start else 1)
 
-    def _descend(self, loss: Tensor, step: int) -> None:
+    def _descend(self, step: int) -> None:
         settings = self._settings
-        self._trained.zero_grad()
-        loss.backward()
         if settings.gradient_clip:
-            nn.utils.clip_grad_norm_(self._weights, settings.gradient_clip, foreach=True)
+            nn.utils.clip_grad_norm_(
+                self._weights, settings.gradient_clip, foreach=settings.device != "meta"
+            )
         for optimizer in self._optimizers.values():
             optimizer.param_groups[0]["lr"] = settings.learning_rate_at(step)
             optimizer.step()
         if settings.average_power:
             share = (step + 1) ** -settings.average_power
-            trained = self._trained.state_dict()
-            for name, average in self.policy.named_parameters():
-                average.data.lerp_(trained[name], share)
-            for name, statistic in self.policy.named_buffers():
-                statistic.copy_(trained.get(name, statistic))
+            with torch.no_grad():
+                torch._foreach_lerp_(
+                    [*self.policy.parameters()], [*self._trained.parameters()], share
+                )
+                torch._foreach_copy_([*self.policy.buffers()], [*self._trained.buffers()])
 
 
 def alignment_loss(settings: CotrainSettings) -> nn.Module | None:

@@ -7,6 +7,7 @@ import torch
 from gymnasium.spaces import Box
 
 from crossmimic.core.errors import UserError
+from crossmimic.core.files import StrPath
 from crossmimic.core.settings import ChunkSettings
 from crossmimic.core.types import Tree
 from crossmimic.cotraining import domains as grouping
@@ -15,13 +16,13 @@ from crossmimic.cotraining.fine_tuning import copy_weights
 from crossmimic.cotraining.held_out import held_out_errors
 from crossmimic.cotraining.learner import CotrainLearner, alignment_loss
 from crossmimic.cotraining.rigging import inputs, sample_motions
+from crossmimic.cotraining.room import require_room
 from crossmimic.cotraining.settings import CotrainSettings
 from crossmimic.data.windows import Windows
 from crossmimic.envs.registry import Env
 from crossmimic.nn.chunk_policy import ChunkPolicy, ChunkSpec
 from crossmimic.nn.resnet import ResNet
-from crossmimic.nn.training import prepare_torch
-from crossmimic.run import console
+from crossmimic.run import console, loop, team
 from crossmimic.run.evaluation import require_fit
 
 _SAMPLES_FOR_UNITS = 10_000
@@ -32,6 +33,8 @@ _UNITS_MARGIN = 0.01
 
 @dataclass(frozen=True)
 class Prepared:
+    settings: CotrainSettings
+    """With the device that they come to."""
     learner: CotrainLearner
     windows: list[Windows]
     held_out: Windows | None
@@ -46,11 +49,12 @@ def prepare(
     settings: CotrainSettings,
     scene: Env | None = None,
     earlier: ChunkPolicy | None = None,
+    out: StrPath | None = None,
 ) -> Prepared:
     domains = grouping.group(targets, sources, settings, earlier.spec.rigs if earlier else ())
-    if settings.batch < len(domains):
-        raise UserError(f"--batch is less than the number of bodies, {len(domains)}. Raise it.")
-    prepare_torch(settings)
+    if settings.batch < (shares := len(domains) * team.size()):
+        raise UserError(f"--batch is less than {shares}, one per body and process. Raise it.")
+    settings = loop.prepare(settings)
     alignment_loss(settings)
     first = domains[0][0]
     spec = ChunkSpec(
@@ -58,6 +62,7 @@ def prepare(
         rigs=[domain[0].rig.spec for domain in domains],
         inputs=inputs(first.source, first.rig),
     )
+    require_room(spec, settings, out)
     policy = ChunkPolicy(spec)
     if settings.executed > policy.rig.steps and not settings.seconds:
         raise UserError("--executed is more than --horizon, the length of a chunk. Lower it.")
@@ -78,7 +83,7 @@ def prepare(
         else:
             units.fit(state, actions)
     held_out = windows.pop() if held else None
-    return Prepared(CotrainLearner(policy, windows, settings), windows, held_out)
+    return Prepared(settings, CotrainLearner(policy, windows, settings), windows, held_out)
 
 
 def _load_stems(policy: ChunkPolicy, settings: CotrainSettings) -> None:

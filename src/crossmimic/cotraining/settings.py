@@ -87,6 +87,7 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
     "fast": {},
     "paper": {
         "policy": "unet",
+        "bfloat16": True,
         "width": 512,
         "executed": 8,
         "temperature": 1,
@@ -105,7 +106,14 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
         "alignment_start": 0,
         "normalize_features": False,
     },
-    "smoke": {"steps": 20, "batch": 8, "width": 16, "eval_every": 10, "eval_episodes": 1},
+    "smoke": {
+        "steps": 20,
+        "batch": 8,
+        "width": 16,
+        "eval_every": 10,
+        "eval_episodes": 1,
+        "background": False,
+    },
 }
 
 # What --policy transformer changes in each preset.

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,13 @@ from crossmimic.core.files import StrPath
 from crossmimic.core.types import Tree
 from crossmimic.cotraining.demonstrations import Demonstrations
 from crossmimic.cotraining.fine_tuning import earlier_policy, inherited
-from crossmimic.cotraining.preparation import prepare
+from crossmimic.cotraining.preparation import Prepared, prepare
 from crossmimic.cotraining.settings import CotrainSettings, resolve
 from crossmimic.data.mapping import read_mapping
 from crossmimic.data.windows import Windows
-from crossmimic.envs.registry import Env, make_env
+from crossmimic.envs.registry import Env, Scene, make_env
 from crossmimic.report.page import write_report
+from crossmimic.run import team
 from crossmimic.run.folder import Run, RunConfig, require_unused
 from crossmimic.run.loop import Loop
 
@@ -84,12 +85,15 @@ def cotrain(
         init=str(Path(init).absolute()) if init else None,
         settings=settings.model_dump(),
     )
-    with _scene(config) as scene:
-        prepared = prepare(*opened, settings, scene, earlier)
-        run = Run.create(out, config, samples=_samples(prepared.windows))
-        with run.locked():
-            Loop(run, settings, prepared.learner, scene, prepared.measure).train()
-    write_report(run)
+    with team.assembled(), ExitStack() as stack:
+        with _env(config) as trial:
+            prepared = prepare(*opened, settings, trial, earlier, out)
+        # No process may find the folder in use by the leader.
+        team.meet()
+        run = Run(Path(out), config)
+        if team.leads():
+            run = stack.enter_context(Run.create(out, config, samples=_samples(prepared.windows)))
+        _train(run, prepared)
     return run.path
 
 
@@ -97,15 +101,21 @@ def continue_cotraining(run: Run) -> None:
     config, settings = run.config, CotrainSettings.parse(run.config.settings)
     start = run.path if run.policy_path.exists() else config.init
     opened = open_all(config.target, config.source, config.mapping)
-    with _scene(config) as scene:
-        prepared = prepare(*opened, settings, scene, earlier_policy(start) if start else None)
-        if not _alike(_samples(prepared.windows), run.tensors("samples")):
-            raise UserError(
-                f"The datasets or the mapping of {run.path} have changed since it began. Restore "
-                "them, or start a new run with this one as --init."
-            )
-        Loop(run, settings, prepared.learner, scene, prepared.measure).train()
-    write_report(run)
+    with _env(config) as trial:
+        prepared = prepare(*opened, settings, trial, earlier_policy(start) if start else None)
+    if not _alike(_samples(prepared.windows), run.tensors("samples")):
+        raise UserError(
+            f"The datasets or the mapping of {run.path} have changed since it began. Restore "
+            "them, or start a new run with this one as --init."
+        )
+    _train(run, prepared)
+
+
+def _train(run: Run, prepared: Prepared) -> None:
+    scene = Scene(run.config.env, run.config.look) if run.config.env else None
+    Loop(run, prepared.settings, prepared.learner, scene, prepared.measure).train()
+    if team.leads():
+        write_report(run)
 
 
 def open_all(
@@ -123,7 +133,7 @@ def _suits_transformer(target: Demonstrations) -> bool:
     return bool(target.sides or target.cameras[1:]) or side > _LARGEST_TOY
 
 
-def _scene(config: RunConfig) -> AbstractContextManager[Env | None]:
+def _env(config: RunConfig) -> AbstractContextManager[Env | None]:
     return closing(make_env(config.env, config.look)) if config.env else nullcontext()
 
 

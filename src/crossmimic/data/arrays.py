@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from crossmimic.core.errors import UserError
+from crossmimic.core.pictures import require_size
 from crossmimic.core.types import Frames
 
 _BLOCK_BYTES = 2**24
@@ -16,6 +17,7 @@ _BLOCK_BYTES = 2**24
 
 def pictures(array: Any, key: str, start: int, stop: int) -> Iterator[Frames]:
     """From an array (steps, height, width, 3) that stays on disk, a block at a time."""
+    require_size(array.shape[1], array.shape[2], key)
     block = max(_BLOCK_BYTES // (array.dtype.itemsize * int(np.prod(array.shape[1:]))), 1)
     for first in range(start, stop, block):
         frames = array[first : min(first + block, stop)]
@@ -31,6 +33,7 @@ def pictures(array: Any, key: str, start: int, stop: int) -> Iterator[Frames]:
 
 def decode_picture(content: Any) -> Frames:
     with Image.open(io.BytesIO(content), formats=["JPEG", "PNG"]) as picture:
+        require_size(picture.height, picture.width, "It")
         return np.asarray(picture.convert("RGB"))
 
 

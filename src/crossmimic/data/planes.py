@@ -3,11 +3,16 @@
 Planes are int8, (..., channels, size, size). Events take two bits a pixel, colours eight.
 """
 
+from typing import Any
+
 import numba
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
-from crossmimic.data.replay import Rows
+from crossmimic.ops.patches import in_patches
+from crossmimic.ops.transfer import send
 
 Planes = NDArray[np.int8]
 Packed = NDArray[np.uint8]
@@ -27,17 +32,31 @@ def pack(planes: Planes, bits: int) -> Packed:
     return packed
 
 
-def gather(packed: Packed, rows: Rows, bits: int, shifts: NDArray[np.int64]) -> Planes:
-    """Stack the planes of `rows` (B, stack) as (B, stack * channels, size, size).
+def unpack(packed: Tensor, bits: int, shifts: NDArray[np.int64], patch: int) -> Tensor:
+    """Packed stacks (B, stack, ...) -> their int8 planes, as `in_patches` lays them out.
 
     Sample b is read from `shifts[b]` = (down, right) pixels further on; borders repeat.
     """
-    stacks = packed[rows]
+    if not packed.is_cpu:
+        return in_patches(unpack_anywhere(packed, bits, send(shifts, packed.device)), patch)
+    stacks, size = packed.numpy(), packed.shape[-2]
     if bits == 2:
         stacks = _look_up(_EVENT_WORDS, stacks.ravel())
-    size = packed.shape[-2]
-    planes: Planes = _shift(stacks.view(np.int8).reshape(len(rows), -1, size, size), shifts)
-    return planes
+    planes = _shift(stacks.view(np.int8).reshape(len(packed), -1, size, size), shifts)
+    # A patch's row of pixels moves as one word.
+    return torch.from_numpy(_in_patches(planes.view(f"i{patch}"), patch).view(np.int8))
+
+
+def unpack_anywhere(packed: Tensor, bits: int, shifts: Tensor) -> Tensor:
+    """The definition, in plain PyTorch. On a CPU, the kernels below are many times quicker."""
+    planes, device = packed.flatten(1, 2), packed.device
+    if bits == 2:
+        offsets = torch.arange(0, 8, 2, dtype=torch.uint8, device=device)
+        planes = (planes[..., None] >> offsets & 3).flatten(-2) - 1
+    size = planes.shape[-1]
+    rows, columns = (torch.arange(size, device=device) + shifts.T[..., None]).clamp(0, size - 1)
+    planes = planes.view(torch.int8).take_along_dim(rows[:, None, :, None], 2)
+    return planes.take_along_dim(columns[:, None, None], 3)
 
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
@@ -65,3 +84,17 @@ def _shift(planes: Planes, shifts: NDArray[np.int64]) -> Planes:
                 row[:first] = source[0]
                 row[last:] = source[-1]
     return shifted
+
+
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+def _in_patches(words: NDArray[Any], side: int) -> NDArray[Any]:
+    batch, channels, _, across = words.shape
+    patches = np.empty((batch, across, across, channels * side), words.dtype)
+    for sample in range(batch):
+        for y in range(across):
+            for channel in range(channels):
+                for line in range(side):
+                    row, place = words[sample, channel, y * side + line], channel * side + line
+                    for x in range(across):
+                        patches[sample, y, x, np.uint64(place)] = row[x]
+    return patches

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from crossmimic.core.types import Tree
+from crossmimic.ops.transfer import send
 
 Rows = NDArray[np.int64]
 
@@ -29,33 +31,39 @@ class Windows:
 
 
 class Replay:
-    """Named columns of fixed capacity. Once it is full, each new row replaces the oldest."""
+    """Named columns of fixed capacity. Once it is full, each new row replaces the oldest.
 
-    def __init__(self, capacity: int, history: int = 1) -> None:
+    The columns are on `device`. Rows are chosen on the host, so that it never waits for them.
+    """
+
+    def __init__(self, capacity: int, history: int = 1, device: str = "cpu") -> None:
         """`history` is the number of rows, its own included, that a row's observation spans."""
-        self._capacity = capacity
-        self._history = history
+        self._capacity, self._history, self._device = capacity, history, device
         self._added = 0
-        # A row's age is its place in its episode.
-        self._columns: dict[str, NDArray[Any]] = {"age": np.zeros(capacity, np.int32)}
+        self._columns: dict[str, Tensor] = {}
+        self.ages = np.zeros(capacity, np.int32)
+        """Each row's place in its episode."""
 
     def __len__(self) -> int:
         return min(self._added, self._capacity)
 
-    def __getitem__(self, column: str) -> NDArray[Any]:
-        return self._columns[column]
-
     @property
     def nbytes(self) -> int:
-        return sum(column.nbytes for column in self._columns.values())
+        return self.ages.nbytes + sum(column.nbytes for column in self._columns.values())
 
-    def add(self, row: Mapping[str, Any], *, first: bool) -> None:
-        """Append a row. `first` says that it begins an episode."""
-        index = self._added % self._capacity
-        self["age"][index] = 0 if first else self["age"][index - 1] + 1
-        for name, value in row.items():
-            self._column_like(name, np.asarray(value)[None])[index] = value
-        self._added += 1
+    def add(self, episode: Mapping[str, NDArray[Any]]) -> None:
+        count = len(next(iter(episode.values())))
+        ages = np.arange(count)[-self._capacity :]
+        rows = (self._added + ages) % self._capacity
+        self.ages[rows] = ages
+        for name, values in episode.items():
+            kept = send(values[ages], self._device)
+            self._column_like(name, kept)[send(rows, self._device)] = kept
+        self._added += count
+
+    def take(self, column: str, rows: Rows) -> Tensor:
+        values = self._columns[column].index_select(0, send(rows.ravel(), self._device))
+        return values.view(*rows.shape, *values.shape[1:])
 
     def sample(self, batch: int, horizon: int, random: np.random.Generator) -> Windows:
         return self.windows(self.draw(batch, random), horizon)
@@ -79,24 +87,29 @@ class Replay:
 
     def with_history(self, rows: Rows) -> Rows:
         """(N,) -> (N, history), oldest first. Before an episode's start, its first row repeats."""
-        back = np.minimum(np.arange(self._history)[::-1], self["age"][rows, None])
+        back = np.minimum(np.arange(self._history)[::-1], self.ages[rows, None])
         stacked: Rows = (rows[:, None] - back) % self._capacity
         return stacked
 
     def snapshot(self) -> Tree:
-        columns = {name: torch.from_numpy(self[name][: len(self)]) for name in self._columns}
-        return {"added": torch.tensor(self._added), "columns": columns}
+        return {
+            "added": torch.tensor(self._added),
+            "ages": torch.from_numpy(self.ages[: len(self)]),
+            "columns": {name: column[: len(self)] for name, column in self._columns.items()},
+        }
 
     def restore(self, snapshot: Tree) -> None:
         self._added = int(snapshot["added"])
-        for name, rows in snapshot["columns"].items():
-            self._column_like(name, rows.numpy())[: len(rows)] = rows.numpy()
+        self.ages[: len(self)] = snapshot["ages"].numpy()
+        for name, rows in snapshot.get("columns", {}).items():
+            self._column_like(name, rows)[: len(rows)] = rows
 
     def _continues(self, positions: Rows) -> NDArray[np.bool_]:
-        return (positions < self._added) & (self["age"][positions % self._capacity] > 0)
+        return (positions < self._added) & (self.ages[positions % self._capacity] > 0)
 
-    def _column_like(self, name: str, rows: NDArray[Any]) -> NDArray[Any]:
+    def _column_like(self, name: str, rows: Tensor) -> Tensor:
         if name not in self._columns:
-            # Zeroed pages take no memory until they are written.
-            self._columns[name] = np.zeros((self._capacity, *rows.shape[1:]), rows.dtype)
+            # On a CPU, pages take no memory until they are written.
+            shape = self._capacity, *rows.shape[1:]
+            self._columns[name] = rows.new_empty(shape, device=self._device)
         return self._columns[name]

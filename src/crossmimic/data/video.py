@@ -13,7 +13,7 @@ import numpy as np
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import replacing
-from crossmimic.core.pictures import fit
+from crossmimic.core.pictures import fit, require_size
 from crossmimic.core.types import Frames
 
 MAX_SECONDS = 3600
@@ -60,6 +60,7 @@ def decode(path: Path) -> Iterator[Decoded]:
             raise too_long
         start = None
         stream = container.streams.video[0]
+        require_size(stream.height, stream.width * float(stream.sample_aspect_ratio or 1), path)
         rate, pixel_aspect = stream.guessed_rate or 25, stream.sample_aspect_ratio or Fraction(1)
         for index, frame in enumerate(_frames(container, path)):
             time = index / float(rate) if frame.pts is None else frame.time
@@ -111,6 +112,7 @@ def read_frames(path: Path, start: float = 0) -> Iterator[Frames]:
     """The frames from `start` seconds on, as stored. A file may hold many episodes."""
     with _opened(path) as container:
         stream = container.streams.video[0]
+        require_size(stream.height, stream.width, path)
         earliest = start - 0.5 / float(stream.guessed_rate or 25)
         if start:
             container.seek(int(start * av.time_base))

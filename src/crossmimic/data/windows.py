@@ -8,7 +8,9 @@ from dataclasses import dataclass, fields, replace
 import torch
 from torch import Tensor
 
+from crossmimic.core.errors import UserError
 from crossmimic.core.types import Body
+from crossmimic.ops.transfer import send
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Batch:
     """(batch, horizon), false past the episode's end and where every component is NaN."""
 
     def to(self, device: torch.device | str) -> "Batch":
-        return Batch(**{name: tensor.to(device) for name, tensor in vars(self).items()})
+        return Batch(**{name: send(tensor, device) for name, tensor in vars(self).items()})
 
 
 class Shelf:
@@ -39,7 +41,14 @@ class Shelf:
 
     def append(self, rows: Tensor) -> None:
         self._kind = torch.empty((0, *rows.shape[1:]), dtype=rows.dtype)
-        self._file.write(rows.contiguous().numpy().tobytes())
+        try:
+            self._file.write(rows.contiguous().numpy().tobytes())
+            self._file.flush()
+        except OSError as error:
+            raise UserError(
+                f"Cannot keep the decoded samples in {tempfile.gettempdir()} ({error.strerror}). "
+                "Set TMPDIR to a larger disk."
+            ) from error
 
     def take(self, rows: Tensor) -> Tensor:
         taken = self._kind.new_empty((len(rows), *self._kind.shape[1:]))

@@ -5,9 +5,7 @@ import functools
 import os
 import sys
 
-from crossmimic.core.errors import UserError
-
-INSTALL_EGL = "sudo apt-get install -y libegl1 libegl-mesa0 libgl1-mesa-dri libopengl0"
+from crossmimic.core.errors import INSTALL_EGL, UserError
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """From a name to a Gymnasium environment that renders and has continuous actions."""
 
 import importlib
+from dataclasses import dataclass
 from typing import Any
 
 import gymnasium
@@ -8,11 +9,29 @@ import numpy as np
 
 from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.envs.dm_control import TASKS
+from crossmimic.envs.guard import Guarded
 from crossmimic.envs.pusht.scene import PUSHERS
 
 Env = gymnasium.Env[Any, Any]
 
 _BUILT_IN = (*TASKS, *PUSHERS)
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What `make_env` needs."""
+
+    name: str
+    look: str = "default"
+    size: int | None = None
+
+    @property
+    def is_importable(self) -> bool:
+        """Whether a new process can make it too. A bare id may be registered in this one alone."""
+        return self.name in _BUILT_IN or self.name.partition(":")[0] not in (self.name, "__main__")
+
+    def make(self) -> Env:
+        return make_env(self.name, self.look, self.size)
 
 
 def make_env(name: str, look: str = "default", size: int | None = None) -> Env:
@@ -41,7 +60,7 @@ def make_env(name: str, look: str = "default", size: int | None = None) -> Env:
         raise UserError(f"{name} does not render. Add 'rgb_array' to its metadata's render_modes.")
     if not env.metadata.get("render_fps"):
         raise UserError(f"{name} states no rate. Put its steps per second in metadata.render_fps.")
-    return env
+    return Guarded(env, name)
 
 
 def _make_users(name: str, look: str) -> Env:

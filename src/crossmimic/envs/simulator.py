@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import gymnasium
 import numpy as np
 from gymnasium import spaces
 
@@ -46,10 +45,7 @@ class Simulator:
 
 
 def render(env: Env) -> Frames:
-    try:
-        frame = np.ascontiguousarray(env.render())
-    except gymnasium.error.DependencyNotInstalled as error:
-        raise UserError(f"The environment cannot render: {error}") from error
+    frame = np.ascontiguousarray(env.render())
     if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3:
         raise UserError(
             f"The environment renders {frame.dtype} {frame.shape}. "

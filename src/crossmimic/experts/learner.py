@@ -1,66 +1,77 @@
 """Twin-critic DDPG from state and the task's reward."""
 
+from typing import NamedTuple
+
 import numpy as np
+import torch
+from torch import Tensor
 
 from crossmimic.core.settings import Settings
-from crossmimic.core.types import Metrics, Step, Vector
+from crossmimic.core.types import Step, Vector
 from crossmimic.envs.simulator import Simulator
 from crossmimic.nn.critics import Critics, n_step_returns
 from crossmimic.nn.state_policy import StatePolicy, StateSpec
-from crossmimic.nn.training import Descent, precision
-from crossmimic.run.off_policy import OffPolicyLearner, actor_fields
+from crossmimic.ops.transfer import send
+from crossmimic.run.exploration import Columns, Explorer
+from crossmimic.run.off_policy import Losses, OffPolicyLearner, actor_fields
 
 # Keeps values near 1 to 10 for rewards of about 1 a step, where bfloat16 still resolves them.
 _REWARD_SCALE = 0.1
 
 
-class ExpertLearner(OffPolicyLearner):
-    def __init__(self, simulator: Simulator, settings: Settings) -> None:
-        super().__init__(settings)
-        self._settings = settings
-        self._no_action = np.zeros(simulator.action_dim, np.float32)
-        spec = StateSpec(**actor_fields(simulator, settings), state_dim=simulator.state_dim)
-        self.policy = StatePolicy(spec)
-        self.critics = Critics(simulator.state_dim, simulator.action_dim, settings)
-        self.to(settings.device)
-        for name, module in {"actor": self.policy, "critics": self.critics.online}.items():
-            self.descents[name] = Descent([module], settings.learning_rate)
+class _Batch(NamedTuple):
+    states: Tensor
+    actions: Tensor
+    rewards: Tensor
+    mask: Tensor
+    alive: Tensor
 
-    def observe(self, step: Step, action: Vector | None) -> None:
+
+class _StateExplorer(Explorer):
+    def __init__(self, policy: StatePolicy) -> None:
+        super().__init__()
+        self.policy = policy
+
+    def observe(self, step: Step, *, first: bool) -> Columns:
         self.policy.perceive(step.state)
-        row = {
+        return {
             "state": step.state,
-            "action": self._no_action if action is None else action,
-            "reward": np.float32(_REWARD_SCALE * step.reward),
-            "alive": not step.terminated,
+            "reward": np.array(_REWARD_SCALE * step.reward, np.float32),
+            "alive": np.array(not step.terminated),
         }
-        self.replay.add(row, first=action is None)
 
     def decide(self) -> Vector:
         return self.policy.decide()
 
-    def update(self, step: int) -> Metrics:
-        settings, replay, noise = self._settings, self.replay, self._settings.noise_at(step)
-        windows = replay.sample(settings.batch, settings.horizon, self.random())
-        rows = windows.rows
-        states = self.tensor(replay["state"][windows.ends])
-        self.policy.standardize.observe(states[0])
-        now, later = self.policy.standardize(states)
 
-        with precision(settings):
-            future = self.critics.future(later, self.policy(later), noise)
-            returns = n_step_returns(
-                self.tensor(replay["reward"][rows[:, 1:]]),
-                self.tensor(windows.mask),
-                future * self.tensor(replay["alive"][rows[:, -1]]),
-                settings.discount,
-            )
-            critic_loss = self.critics.loss(now, self.tensor(replay["action"][rows[:, 1]]), returns)
-            self.descents["critics"].step(critic_loss)
-            value = self.critics.value(now, self.policy(now), noise)
-            self.descents["actor"].step(-value)
-        self.critics.move_targets()
-        return {"critic_loss": critic_loss.item(), "value": value.item()}
+class ExpertLearner(OffPolicyLearner):
+    explorer: _StateExplorer
 
-    def diagnose(self, metrics: Metrics) -> list[str]:
-        return []
+    def __init__(self, simulator: Simulator, settings: Settings) -> None:
+        super().__init__(settings)
+        spec = StateSpec(**actor_fields(simulator, settings), state_dim=simulator.state_dim)
+        self.explorer = _StateExplorer(StatePolicy(spec))
+        self.critics = Critics(simulator.state_dim, simulator.action_dim, settings)
+        self.to(settings.device)
+
+    def sample(self, step: int, random: np.random.Generator) -> _Batch:
+        settings, replay = self._settings, self.replay
+        windows = replay.sample(settings.batch, settings.horizon, random)
+        states, standardize = replay.take("state", windows.ends), self.explorer.policy.standardize
+        standardize.observe(states[0])
+        return _Batch(
+            states=standardize(states),
+            actions=replay.take("action", windows.rows[:, 1]),
+            rewards=replay.take("reward", windows.rows[:, 1:]),
+            mask=send(windows.mask, settings.device),
+            alive=replay.take("alive", windows.rows[:, -1]),
+        )
+
+    def losses(self, batch: _Batch, noise: Tensor) -> Losses:
+        now, later = batch.states
+        with torch.no_grad():
+            future = self.critics.future(later, self.policy(later), noise) * batch.alive
+        returns = n_step_returns(batch.rewards, batch.mask, future, self._settings.discount)
+        critic_loss = self.critics.loss(now, batch.actions, returns)
+        value = self.critics.value(now, self.policy(now), noise)
+        return critic_loss - value, {"critic_loss": critic_loss, "value": value}

@@ -7,34 +7,32 @@ from typing import Any
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.settings import Settings
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.registry import Scene, make_env
 from crossmimic.envs.simulator import Simulator
 from crossmimic.experts.learner import ExpertLearner
-from crossmimic.nn.training import prepare_torch
 from crossmimic.run.folder import Run, RunConfig
-from crossmimic.run.online import OnlineLoop
+from crossmimic.run.online import OnlineLoop, prepare_online
 
 
 def train_expert(env: str, out: StrPath, **overrides: Any) -> Path:
     """Learn `env` from its state and reward, for `record` to film. Returns the run's folder."""
     settings = Settings.parse(overrides)
-    prepare_torch(settings)
+    prepare_online(settings)
     with closing(make_env(env)) as trial:
         if not Simulator(trial, 1, None).state_dim:
             raise UserError(f"{env} observes only pictures. An expert needs state to learn from.")
     config = RunConfig(
         kind="expert", env=env, method="expert", preset="fast", settings=settings.model_dump()
     )
-    run = Run.create(out, config)
-    with run.locked():
+    with Run.create(out, config) as run:
         continue_expert(run)
     return run.path
 
 
 def continue_expert(run: Run) -> None:
-    settings = Settings.parse(run.config.settings)
-    prepare_torch(settings)
+    settings = prepare_online(Settings.parse(run.config.settings))
     assert run.config.env is not None
-    with closing(make_env(run.config.env)) as env, closing(make_env(run.config.env)) as test_env:
-        simulator = Simulator(env, settings.action_repeat, None)
-        OnlineLoop(run, settings, ExpertLearner(simulator, settings), simulator, test_env).train()
+    scene = Scene(run.config.env)
+    with closing(scene.make()) as env:
+        learner = ExpertLearner(Simulator(env, settings.action_repeat, None), settings)
+    OnlineLoop(run, settings, learner, scene).train()

@@ -4,9 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from crossmimic.core.types import Metrics
 from crossmimic.imitation.settings import ImitationSettings
-from crossmimic.nn.layers import mlp
+from crossmimic.nn.layers import orthogonal
 
 
 class AdversarialReward(nn.Module):
@@ -14,36 +13,46 @@ class AdversarialReward(nn.Module):
 
     def __init__(self, dim: int, settings: ImitationSettings) -> None:
         super().__init__()
-        self._settings = settings
-        self.discriminator = mlp(dim, settings.discriminator_width, 1, layer_norm=False)
+        self._settings, width = settings, settings.discriminator_width
+        self.first, self.second = nn.Linear(dim, width), nn.Linear(width, width)
+        self.last = nn.Linear(width, 1)
+        orthogonal(self)
 
     def forward(self, transitions: Tensor) -> Tensor:
-        logits = self._logits(transitions)
+        logits, *_ = self._layers(transitions)
         # softplus(logit) = -log(1 - D)
         return functional.softplus(logits) if self._settings.reward == "paper" else logits
 
-    def loss(self, learner: Tensor, expert: Tensor) -> tuple[Tensor, Metrics]:
-        own, shown = self._logits(torch.cat([learner, expert])).split([len(learner), len(expert)])
+    def loss(self, learner: Tensor, expert: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        logits, *_ = self._layers(torch.cat([learner, expert]))
+        own, shown = logits.split([len(learner), len(expert)])
         error = (functional.softplus(own).mean() + functional.softplus(-shown).mean()) / 2
         accuracy = ((own < 0).float().mean() + (shown > 0).float().mean()) / 2
-        penalty = self._settings.penalty_weight * self._slope_penalty(learner, expert)
-        return error + penalty, {
-            "discriminator_loss": error.item(),
-            "discriminator_accuracy": accuracy.item(),
-        }
 
-    def _slope_penalty(self, learner: Tensor, expert: Tensor) -> Tensor:
         count = min(len(learner), len(expert))
         share = torch.rand(count, 1, device=learner.device)
-        mixes = torch.lerp(learner[:count], expert[:count], share).requires_grad_()
-        logits = self._logits(mixes)
-        outputs, wanted = (
-            (logits.sigmoid(), 1) if self._settings.penalty == "paper" else (logits, 0)
-        )
-        (slopes,) = torch.autograd.grad(outputs.sum(), mixes, create_graph=True)
-        penalty: Tensor = (slopes.norm(dim=1) - wanted).square().mean()
-        return penalty
+        slopes = self.slopes(torch.lerp(learner[:count], expert[:count], share))
+        wanted = 1 if self._settings.penalty == "paper" else 0
+        penalty = (slopes.norm(dim=1) - wanted).square().mean()
+        metrics = {"discriminator_loss": error, "discriminator_accuracy": accuracy}
+        return error + self._settings.penalty_weight * penalty, metrics
 
-    def _logits(self, transitions: Tensor) -> Tensor:
-        logits: Tensor = self.discriminator(transitions).squeeze(1).float()
-        return logits
+    def slopes(self, transitions: Tensor) -> Tensor:
+        """The gradient of the logit or, for the paper's penalty, of the probability.
+
+        It is written out, since the compiler cannot differentiate a backward pass.
+        """
+        logits, first, second = self._layers(transitions)
+        slopes = (
+            (self.last.weight * (second > 0)) @ self.second.weight * (first > 0)
+        ) @ self.first.weight
+        if self._settings.penalty == "paper":
+            chance = logits.sigmoid()[:, None]
+            slopes = chance * (1 - chance) * slopes
+        return slopes.float()
+
+    def _layers(self, transitions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The logits, and the two hidden layers."""
+        first = self.first(transitions).relu_()
+        second = self.second(first).relu_()
+        return self.last(second).squeeze(1).float(), first, second

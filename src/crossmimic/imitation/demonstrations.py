@@ -26,9 +26,9 @@ class Demonstrations:
 
     def __init__(self, snapshot: Tree, settings: ImitationSettings) -> None:
         self._settings = settings
-        self.replay = Replay(int(snapshot["added"]), settings.stack)
+        self.replay = Replay(int(snapshot["added"]), settings.stack, settings.device)
         self.replay.restore(snapshot)
-        age = self.replay["age"]
+        age = self.replay.ages
         early = age[:-1] * settings.action_repeat < settings.start_steps
         self._early_rows = np.flatnonzero(early & (age[1:] > 0))
 
@@ -46,7 +46,8 @@ class Demonstrations:
         """The share of pixels that fire, over some frames from all along the videos."""
         rows = np.linspace(0, len(self.replay) - 1, 500).astype(np.int64)[:, None]
         unshifted = np.zeros((len(rows), 2), np.int64)
-        return float(np.mean(planes.gather(self.replay["planes"], rows, 2, unshifted) != 0))
+        events = planes.unpack(self.replay.take("planes", rows), 2, unshifted, 1)
+        return float(events.ne(0).float().mean())
 
 
 def read_demonstrations(files: list[Path], rate: float, settings: ImitationSettings) -> Tree:
@@ -58,7 +59,7 @@ def read_demonstrations(files: list[Path], rate: float, settings: ImitationSetti
     with console.progress_bar("Reading videos", len(files)) as show:
         for file in files:
             rows = []
-            for row in _perceive(file, rate, settings.size, perception):
+            for row in _perceive(file, rate, settings, perception):
                 rows.append(row)
                 count += 1
                 if count * row_bytes > MAX_BYTES:
@@ -76,16 +77,17 @@ def read_demonstrations(files: list[Path], rate: float, settings: ImitationSetti
 
     replay = Replay(count)
     for rows in episodes:
-        for age, row in enumerate(rows):
-            replay.add({"planes": row}, first=age == 0)
+        replay.add({"planes": np.stack(rows)})
+        rows.clear()
     return replay.snapshot()
 
 
 def _perceive(
-    file: Path, rate: float, size: int, perception: Perception
+    file: Path, rate: float, settings: ImitationSettings, perception: Perception
 ) -> Iterator[planes.Packed]:
-    frames, before = video.resample(file, rate, size), None
+    frames, before = video.resample(file, rate, settings.size), None
     while chunk := list(itertools.islice(frames, _CHUNK_FRAMES)):
         pictures = np.stack([chunk[0] if before is None else before, *chunk])
-        yield from planes.pack(perception(torch.from_numpy(pictures)).numpy(), perception.bits)
+        seen = perception(torch.from_numpy(pictures).to(settings.device))
+        yield from planes.pack(seen.cpu().numpy(), perception.bits)
         before = chunk[-1]

@@ -11,8 +11,10 @@ from crossmimic.core.settings import Settings, VisionSettings, layered
 class ImitationSettings(VisionSettings, Settings):
     """An "addition" is something that `fast` does and the paper does not."""
 
-    expert_batch: int = Field(48, ge=2, le=2**16)
+    expert_batch: int = Field(32, ge=2, le=2**16)
     """The videos' transitions per update."""
+    seen_batch: int = Field(32, ge=2, le=2**16)
+    """Addition: with a teacher, only this many of the learner's transitions pass the encoder."""
     random_shift: int = Field(2, ge=0, le=16)
     """Training observations move by up to this many pixels."""
 
@@ -69,6 +71,7 @@ _PAPER_LOSSES: Mapping[str, Any] = {
 _FAST: Mapping[str, Any] = {
     "steps": 250_000,
     "batch": 96,
+    "cooldown": 0.3,
     "update_every": 4,
     "discount": 0.97,
     "learning_rate": 7e-4,
@@ -83,7 +86,6 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
     "paper": {
         **_PAPER_LOSSES,
         "steps": 500_000,
-        "bfloat16": False,
         "action_repeat": 1,
         "random_steps": 2000,
         "update_from": 4000,
@@ -108,6 +110,7 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
     "smoke": {
         **_FAST,
         "steps": 200,
+        "background": False,
         "random_steps": 50,
         "update_from": 50,
         "batch": 8,

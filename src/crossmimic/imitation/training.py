@@ -9,18 +9,19 @@ import numpy as np
 import torch
 
 from crossmimic.core.files import StrPath
+from crossmimic.core.types import Tree
 from crossmimic.data import video
 from crossmimic.data.video_files import find_videos
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.registry import Scene, make_env
 from crossmimic.envs.simulator import Simulator
 from crossmimic.imitation.demonstrations import read_demonstrations
 from crossmimic.imitation.learner import ImitationLearner
+from crossmimic.imitation.room import require_room
 from crossmimic.imitation.settings import ImitationSettings, resolve
 from crossmimic.nn.parts import find_part
-from crossmimic.nn.training import prepare_torch
 from crossmimic.report.page import CLIP_FRAMES, write_report
 from crossmimic.run.folder import Run, RunConfig, require_unused
-from crossmimic.run.online import OnlineLoop
+from crossmimic.run.online import OnlineLoop, prepare_online
 
 
 def imitate(
@@ -51,18 +52,11 @@ def imitate(
     require_unused(out)
     files = find_videos(videos)
     find_part("reward model", settings.reward_model)
-    prepare_torch(settings)
     with closing(make_env(env, look, settings.size)) as trial:
         simulator = Simulator(trial, settings.action_repeat, settings.size)
         simulator.reset(0)
         if trial.metadata.get("static_camera") and "event_shift" not in overrides:
             settings = settings.model_copy(update={"event_shift": 1})
-    rate = simulator.decision_rate
-    shown = read_demonstrations(files, rate, settings)
-    clip = np.stack(
-        list(itertools.islice(video.resample(files[0], rate, settings.size), CLIP_FRAMES))
-    )
-
     config = RunConfig(
         kind="imitate",
         env=env,
@@ -72,22 +66,25 @@ def imitate(
         videos=str(videos),
         settings=settings.model_dump(),
     )
-    # A user's reward model that cannot be built must fail before there is a folder to clear away.
-    ImitationLearner(simulator, settings, shown)
-    run = Run.create(out, config, videos={"replay": shown, "clip": torch.from_numpy(clip)})
-    del shown
-    with run.locked():
+    settings = prepare_online(settings)
+    require_room(simulator, settings, out)
+    with Run.create(out, config, videos=_read(files, simulator.decision_rate, settings)) as run:
         continue_imitation(run)
     return run.path
 
 
 def continue_imitation(run: Run) -> None:
-    settings = ImitationSettings.parse(run.config.settings)
-    prepare_torch(settings)
+    settings = prepare_online(ImitationSettings.parse(run.config.settings))
     assert run.config.env is not None
-    scene = run.config.env, run.config.look, settings.size
-    with closing(make_env(*scene)) as env, closing(make_env(*scene)) as test_env:
+    scene = Scene(run.config.env, run.config.look, settings.size)
+    with closing(scene.make()) as env:
         simulator = Simulator(env, settings.action_repeat, settings.size)
-        learner = ImitationLearner(simulator, settings, run.tensors("videos")["replay"])
-        OnlineLoop(run, settings, learner, simulator, test_env).train()
+    learner = ImitationLearner(simulator, settings, run.tensors("videos")["replay"])
+    OnlineLoop(run, settings, learner, scene).train()
     write_report(run)
+
+
+def _read(files: list[Path], rate: float, settings: ImitationSettings) -> Tree:
+    replay = read_demonstrations(files, rate, settings)
+    clip = itertools.islice(video.resample(files[0], rate, settings.size), CLIP_FRAMES)
+    return {"replay": replay, "clip": torch.from_numpy(np.stack(list(clip)))}

@@ -36,7 +36,7 @@ class ChunkSpec(BaseModel, frozen=True):
 class ChunkPolicy(nn.Module):
     observes = "pixels+state"
 
-    def __init__(self, spec: ChunkSpec) -> None:
+    def __init__(self, spec: ChunkSpec, device: str = "cpu") -> None:
         super().__init__()
         self.spec, network, rigs = spec, spec.network, [*map(Rig, spec.rigs)]
         self.rig, self.bodies = rigs[0], [rig.body for rig in rigs]
@@ -45,23 +45,28 @@ class ChunkPolicy(nn.Module):
         chunk, anchor = (network.horizon, len(shared.action_names)), None
         self.encoder: KeypointEncoder | ResNetEncoder | TransformerEncoder
         self.head: FlowHead | DiffusionHead | DecoderHead
-        if network.policy == "keypoints":
-            anchor = _anchor(self.bodies)
-            self.encoder = KeypointEncoder(len(shared.state_names), anchor)
-            self.head = FlowHead(self.encoder.feature_dim, chunk, network.width, draws=2, steps=8)
-        elif network.policy == "unet":
-            self.encoder = ResNetEncoder(len(shared.state_names))
-            self.head = DiffusionHead(self.encoder.feature_dim, chunk, network.width)
-        else:
-            dims, wrists = [len(each.state_names) for each in self.bodies], spec.inputs.wrists
-            self.encoder = TransformerEncoder(dims, len(wrists), network)
-            turning = {name for arm in self.rig.arms for name in named.sided(arm.side, named.EULER)}
-            angles = torch.tensor([name in turning for name in shared.action_names])
-            self.head = DecoderHead(angles, network)
+        with torch.device(device):
+            if network.policy == "keypoints":
+                anchor = _anchor(self.bodies)
+                self.encoder = KeypointEncoder(len(shared.state_names), anchor)
+                self.head = FlowHead(
+                    self.encoder.feature_dim, chunk, network.width, draws=2, steps=8
+                )
+            elif network.policy == "unet":
+                self.encoder = ResNetEncoder(len(shared.state_names))
+                self.head = DiffusionHead(self.encoder.feature_dim, chunk, network.width)
+            else:
+                dims, wrists = [len(each.state_names) for each in self.bodies], spec.inputs.wrists
+                self.encoder = TransformerEncoder(dims, len(wrists), network)
+                turning = {
+                    name for arm in self.rig.arms for name in named.sided(arm.side, named.EULER)
+                }
+                angles = torch.tensor([name in turning for name in shared.action_names])
+                self.head = DecoderHead(angles, network)
         self.units = [Units(body, self.bodies, network, anchor) for body in self.bodies]
         self.stored_units = nn.ModuleList(self.units)
         self._planned: deque[Vector] = deque()
-        self.eval()
+        self.to(device).eval()
 
     def reset(self) -> None:
         """Forget the actions that are planned."""

@@ -34,9 +34,11 @@ class ColourPatches(nn.Module):
     def forward(self, frames: Tensor) -> Tensor:
         table = self.recolour(self.palette).float() / 2
         # Compression moves a colour by a level or two, and so at times into the next entry.
-        tints = torch.zeros(len(frames), 3, dtype=torch.int64)
-        tints = (tints.random_(-_JITTER, _JITTER + 1) if self.training else tints).to(frames.device)
-        has_kernels = frames.device.type == "cpu" and not torch.onnx.is_in_onnx_export()
+        tints = torch.zeros(len(frames), 3, dtype=torch.int64, device=frames.device)
+        if self.training:
+            tints = torch.randint_like(tints, -_JITTER, _JITTER + 1)
+        traced = torch.compiler.is_compiling() or torch.onnx.is_in_onnx_export()
+        has_kernels = frames.is_cpu and not traced
         sums = (_LookUp.apply if has_kernels else look_up)(frames, tints, table)
         assert isinstance(sums, Tensor)
         return sums.view(len(frames), frames.shape[1] // PATCH, -1, PATCH_FEATURES)

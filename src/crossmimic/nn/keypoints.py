@@ -37,7 +37,7 @@ class KeypointEncoder(nn.Module):
     def forward(self, frames: Tensor, state: Tensor) -> Tensor:
         points = self.points(frames)
         if self._anchor is not None:
-            points = points - state[:, None, [*self._anchor]]
+            points = points - torch.stack([state[:, each] for each in self._anchor], 1)[:, None]
         links = points[:, ::2] - points[:, 1::2]
         ways = torch.cat([points, links], 1)
         ways = torch.cat([1.25 * ways, 2 * _direction(ways)], 1)
@@ -69,12 +69,10 @@ class KeypointEncoder(nn.Module):
         if not self.training:
             middle = slice(PATCH // 2, PATCH // 2 + side)
             return frames[:, middle, middle], torch.full(shape, PATCH // 2, device=frames.device)
-        corners = torch.randint(PATCH + 1, shape)
-        crops = [
-            frame[y : y + side, x : x + side]
-            for frame, (x, y) in zip(frames, corners.tolist(), strict=True)
-        ]
-        return torch.stack(crops), corners.to(frames.device)
+        corners = torch.randint(PATCH + 1, shape, device=frames.device)
+        every_crop = frames.unfold(1, side, 1).unfold(2, side, 1).permute(0, 1, 2, 4, 5, 3)
+        samples = torch.arange(len(frames), device=frames.device)
+        return every_crop[samples, corners[:, 1], corners[:, 0]], corners
 
 
 def _direction(ways: Tensor) -> Tensor:

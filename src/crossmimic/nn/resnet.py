@@ -19,8 +19,11 @@ Norm = Callable[[int], nn.Module]
 class ResNet(nn.Module):
     """Pictures from 0 to 255, channels last -> feature maps after the first `stages` stages."""
 
+    colours: Tensor
+
     def __init__(self, stages: int, norm: Norm) -> None:
         super().__init__()
+        self.register_buffer("colours", torch.tensor([_IMAGENET_MEAN, _IMAGENET_SPREAD]), False)
         self.conv1, self.bn1 = _conv(3, WIDTHS[0], 7, 2), norm(WIDTHS[0])
         self._stages = [f"layer{number + 1}" for number in range(stages)]
         for name, before, width in zip(self._stages, (WIDTHS[0], *WIDTHS), WIDTHS, strict=False):
@@ -28,7 +31,7 @@ class ResNet(nn.Module):
             self.add_module(name, nn.Sequential(*blocks))
 
     def forward(self, pictures: Tensor) -> Tensor:
-        mean, spread = torch.tensor([_IMAGENET_MEAN, _IMAGENET_SPREAD], device=pictures.device)
+        mean, spread = self.colours
         maps: Tensor = ((pictures / 255 - mean) / spread).permute(0, 3, 1, 2)
         maps = nn.functional.max_pool2d(self.bn1(self.conv1(maps)).relu_(), 3, 2, 1)
         for name in self._stages:

@@ -53,5 +53,6 @@ def _direction(gradient: Tensor, state: dict[str, Tensor]) -> Tensor:
 
 def _axes(covariance: Tensor) -> Tensor:
     # In float32, the solver can fail on the many zeros that a dead unit leaves.
-    axes: Tensor = torch.linalg.eigh(covariance.double()).eigenvectors
+    # It also fails on NaN, which the loop reports by itself.
+    axes: Tensor = torch.linalg.eigh(covariance.nan_to_num(0, 0, 0).double()).eigenvectors
     return axes.to(covariance.dtype).contiguous()

@@ -32,7 +32,7 @@ class Units(nn.Module):
     The state's columns in `anchor` are scaled as the keypoints are, and not by their own spread.
     """
 
-    has_action: Tensor
+    own_actions: Tensor
     least_scales: Tensor
     origins: Tensor
     state_centre: Tensor
@@ -53,13 +53,13 @@ class Units(nn.Module):
         # The UNet's sampler clips its chunks to [-1, 1].
         self._by_range, self._by_step = network.policy == "unet", network.policy != "transformer"
         states, actions = self.layout.state_names, self.layout.action_names
-        has_action = torch.tensor([name in body.action_names for name in actions])
+        own = [place for place, name in enumerate(actions) if name in body.action_names]
         relative = _relative_components(bodies) if network.relative_actions else []
         origins = [
             states.index(name) if name in relative and name in body.action_names else len(states)
             for name in actions
         ]
-        self.register_buffer("has_action", has_action, persistent=False)
+        self.register_buffer("own_actions", torch.tensor(own), persistent=False)
         self.register_buffer("least_scales", _least_scales(actions), persistent=False)
         self.register_buffer("origins", torch.tensor(origins), persistent=False)
         for name, shape in (("state", (len(states),)), ("action", (network.horizon, len(actions)))):

@@ -2,12 +2,16 @@
 
 import multiprocessing
 import os
+import signal
+import sys
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import contextmanager
+from typing import Any
 
 import psutil
-import torch
+
+from crossmimic.run.workers import dead_worker, settle_in
 
 
 def free_cores() -> int:
@@ -19,19 +23,26 @@ def free_cores() -> int:
     return max(min(round(idle), allowed), 1)
 
 
+def fresh_processes() -> Any:
+    """Where it can be, each is forked from one that has only imported, which saves seconds."""
+    if sys.platform != "linux":
+        return multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["torch._dynamo", "matplotlib.figure", "numba", "scipy.linalg"])
+    return context
+
+
 @contextmanager
 def one_thread_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
     """A fresh process per job, so that no run inherits another's state."""
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(workers, context, _use_one_thread, max_tasks_per_child=1) as pool:
+    # SIGTERM makes a run save, so that it can go on from there.
+    start = settle_in, (os.getpid(), signal.SIGTERM)
+    with ProcessPoolExecutor(workers, fresh_processes(), *start, max_tasks_per_child=1) as pool:
         try:
             yield pool
+        except BrokenExecutor as error:
+            raise dead_worker() from error
         except BaseException:
-            # SIGTERM makes a run save, so that it can go on from there.
             for process in multiprocessing.active_children():
                 process.terminate()
             raise
-
-
-def _use_one_thread() -> None:
-    torch.set_num_threads(1)

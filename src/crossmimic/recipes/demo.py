@@ -22,7 +22,6 @@ _ENV, _LOOK = "walker-walk", "full"
 # Many short clips are quick to film, and show more ways of getting up than a few long ones.
 _EPISODES, _CLIP_STEPS = 100, 250
 _SETTINGS: Mapping[str, Any] = {"steps": 120_000, "eval_episodes": 1}
-_MAX_THREADS = 2
 _PUSHT_SETTINGS: Mapping[str, Any] = {"steps": 6000, "eval_every": 1500}
 _PUSHT_EPISODES = 20
 
@@ -37,9 +36,7 @@ def video_demo(out: StrPath | None, seed: int = 0) -> Path:
         expert = rollout.score(shipped_expert(_ENV), env, episodes=3, first_seed=0)
     console.say(f"     In whole episodes, the expert's return is {expert.mean:.0f}.")
     console.say("2/2  Learning from those videos alone, in the 'default' look.")
-    # Threads that share a core wait on each other, which is slower than one thread.
-    threads = min(free_cores(), _MAX_THREADS)
-    return imitate(folder / "videos", _ENV, folder / "run", seed=seed, threads=threads, **_SETTINGS)
+    return imitate(folder / "videos", _ENV, folder / "run", seed=seed, **_SETTINGS)
 
 
 def cotrain_demo(out: StrPath | None, seed: int = 0) -> dict[Path, dict[str, rollout.Evaluation]]:
@@ -50,7 +47,7 @@ def cotrain_demo(out: StrPath | None, seed: int = 0) -> dict[Path, dict[str, rol
     recordings = {
         folder / "data" / f"{each.env}_{each.look}": each for each in (PUSHT.target, *PUSHT.sources)
     }
-    with one_thread_pool(min(free_cores(), _MAX_THREADS)) as pool:
+    with one_thread_pool(min(free_cores(), 2)) as pool:
         console.say("1/2  Recording the triangle on white, and the circle on white and on purple.")
         jobs = [pool.submit(_record, path, each) for path, each in recordings.items()]
         for job in jobs:
@@ -80,6 +77,7 @@ def _learn_pusht(run: Path, datasets: list[Path], seed: int) -> dict[str, rollou
         look="purple",
         method=run.name,
         seed=seed,
+        background=False,
         **_PUSHT_SETTINGS,
     )
     return {

@@ -17,6 +17,7 @@ from crossmimic.envs.registry import make_env
 from crossmimic.experts.recording import record, shipped_expert
 from crossmimic.imitation import settings as imitation_settings
 from crossmimic.imitation.training import imitate
+from crossmimic.nn.devices import best_device
 from crossmimic.recipes.results import Result
 from crossmimic.recipes.resuming import resume
 from crossmimic.recipes.tables import CotrainTable, ImitationTable, Recording
@@ -36,6 +37,8 @@ class Plan:
     out: Path
     preset: str
     device: str
+    background: bool
+    """Whether each run has a second core."""
     data: Path | None
     commit: str
 
@@ -123,7 +126,12 @@ class Plan:
                     resume(folder)
                 else:
                     start(
-                        out=folder, method=method, preset=self.preset, seed=seed, device=self.device
+                        out=folder,
+                        method=method,
+                        preset=self.preset,
+                        seed=seed,
+                        device=self.device,
+                        background=self.background,
                     )
         run = Run.open(folder)
         return [_kept(file, partial(self._score, run, setting)) for setting, file in files.items()]
@@ -136,8 +144,8 @@ class Plan:
             self._result(run.config.method, setting, stored["seed"], played),
             steps=last["step"],
             wall_s=round(last["wall_s"]),
-            cores=stored["threads"],
-            device=stored["device"],
+            cores=stored["threads"] + stored["background"],
+            device=best_device(stored["device"]).partition(":")[0],
         )
 
     def _result(self, method: str, setting: str, seed: int, played: rollout.Evaluation) -> Result:

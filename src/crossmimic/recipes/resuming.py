@@ -1,11 +1,14 @@
 """Continue a run of any kind."""
 
+from contextlib import nullcontext
+
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.settings import RunSettings
 from crossmimic.cotraining.training import continue_cotraining
 from crossmimic.experts.training import continue_expert
 from crossmimic.imitation.training import continue_imitation
+from crossmimic.run import team
 from crossmimic.run.folder import Run
 
 _CONTINUE = {
@@ -18,13 +21,14 @@ _CONTINUE = {
 def resume(path: StrPath, steps: int | None = None) -> Run:
     """Train on from the last checkpoint, to the run's own end or to `steps`."""
     run = Run.open(path)
-    with run.locked():
+    with team.assembled(), run.locked() if team.leads() else nullcontext():
         done = _steps_done(run)
         if steps is not None:
             if RunSettings.parse({"steps": steps}).steps < done:
                 raise UserError(f"{path} has trained for {done} steps. Give --steps above that.")
             run.config.settings["steps"] = steps
-            run.save_config()
+            if team.leads():
+                run.save_config()
         _CONTINUE[run.config.kind](run)
     return run
 

@@ -1,12 +1,14 @@
-"""Fill a table, one run per free core."""
+"""Fill a table, one run per free core of this machine or of a cluster."""
 
 import itertools
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from contextlib import contextmanager
 from pathlib import Path
 
 from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.core.files import StrPath
+from crossmimic.recipes.cluster import ray_pool
 from crossmimic.recipes.cores import free_cores, one_thread_pool
 from crossmimic.recipes.jobs import Plan
 from crossmimic.recipes.results import Result, current_commit, read_results, store_result
@@ -24,7 +26,8 @@ def sweep(
     settings: Sequence[str] | None = None,
     seeds: Sequence[int] | None = None,
     workers: int | None = None,
-    device: str = "cpu",
+    device: str = "auto",
+    ray: str | None = None,
     data: StrPath | None = None,
 ) -> Path:
     """Run what `out` lacks of the table, or of a part of it, and return the file of results."""
@@ -38,23 +41,40 @@ def sweep(
     for setting in chosen:
         if setting not in table.settings:
             raise unknown_name("setting", setting, table.settings)
-    plan = Plan(
-        table, chosen, Path(out), preset, device, Path(data) if data else None, current_commit()
-    )
-    runs = [
-        job
-        for method in dict.fromkeys(methods or table.seeds)
-        for seed in dict.fromkeys(seeds or table.seeds.get(method, (0,)))
-        for job in plan.runs(method, seed)
-    ]
 
-    workers = workers or free_cores()
-    with one_thread_pool(workers) as pool:
+    with _pool(workers, ray, device) as (pool, workers):
+        plan = Plan(
+            table,
+            chosen,
+            # Another machine's workers start in another folder.
+            Path(out).absolute(),
+            preset,
+            device,
+            background=ray is None and free_cores() >= 2 * workers,
+            data=Path(data).absolute() if data else None,
+            commit=current_commit(),
+        )
+        runs = [
+            job
+            for method in dict.fromkeys(methods or table.seeds)
+            for seed in dict.fromkeys(seeds or table.seeds.get(method, (0,)))
+            for job in plan.runs(method, seed)
+        ]
         for jobs in (plan.preparations(), runs):
             for row in _as_finished(map(pool.submit, jobs), workers):
                 store_result(file, row)
                 console.say(f"{row.method}, {row.setting}, seed {row.seed}: {row.score}")
     return file
+
+
+@contextmanager
+def _pool(workers: int | None, ray: str | None, device: str) -> Iterator[tuple[Executor, int]]:
+    if ray is not None:
+        with ray_pool(ray, device) as (pool, places):
+            yield pool, workers or places
+    else:
+        with one_thread_pool(workers := workers or free_cores()) as pool:
+            yield pool, workers
 
 
 def _as_finished(submissions: Iterator[Future[list[Result]]], workers: int) -> Iterator[Result]:

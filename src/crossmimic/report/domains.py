@@ -25,7 +25,7 @@ class Seen:
     features: Tensor
     chunks: Tensor
     """As the alignment compares them."""
-    has_action: Tensor
+    own_actions: Tensor
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def compare_domains(
                 ]
             )
             chunks = units.for_pairing(batch.actions, batch.state, relative=relative_pairing)
-            seen.append(Seen(body, batch, features, chunks, units.has_action))
+            seen.append(Seen(body, batch, features, chunks, units.own_actions))
     target, *sources = seen
     return [
         Comparison(
@@ -119,11 +119,11 @@ def _draw_pairs(target: Seen, source: Seen, names: Body) -> bytes:
     shown = _shuffled(len(target.chunks))[:_COLUMNS]
     candidates = _shuffled(len(source.chunks))[:_CANDIDATES]
     chunks = source.chunks[candidates], target.chunks[shown]
-    shared = [each[..., source.has_action] for each in chunks]
+    shared = [each[..., source.own_actions] for each in chunks]
     masks = source.batch.mask[candidates], target.batch.mask[shown]
     measures = ops.pairwise_dtw, pairwise_mse
     picks = [candidates[by(shared[0], shared[1], *masks).argmin(0)] for by in measures]
-    component = int(source.has_action.int().argmax())
+    component = int(source.own_actions[0])
 
     figure, grid = _grid(["target", "by DTW", "by MSE", "actions"])
     for column, rows in zip(grid, zip(shown, *picks, strict=True), strict=False):

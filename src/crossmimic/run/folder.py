@@ -8,15 +8,25 @@ from typing import Any, Literal, Self
 
 import filelock
 import safetensors.torch
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from torch import Tensor
 
 from crossmimic.core.errors import UserError
-from crossmimic.core.files import StrPath, write_text
+from crossmimic.core.files import StrPath, cannot_write, write_text
 from crossmimic.core.types import Tree
 from crossmimic.nn.weights import write_tensors
 
 FORMAT_VERSION = 1
+
+_LOCK, _DRAFTS, _SAFETENSORS_DRAFTS = ".lock", ".*.draft.*.safetensors", ".tmp??????"
+# What a run may hold before it has its config.json.
+_BEGINNINGS = (
+    _LOCK,
+    ".*.draft.*",
+    _SAFETENSORS_DRAFTS,
+    "videos.safetensors",
+    "samples.safetensors",
+)
 
 
 class RunConfig(BaseModel):
@@ -44,13 +54,18 @@ class Run:
         self.report_path = path / "report.html"
 
     @classmethod
-    def create(cls, path: StrPath, config: RunConfig, **tensors: Tree) -> Self:
+    @contextmanager
+    def create(cls, path: StrPath, config: RunConfig, **tensors: Tree) -> Iterator[Self]:
+        """A new run, locked."""
         run = cls(require_unused(path), config)
-        for name, tree in tensors.items():
-            run.save_tensors(name, tree)
-        # Last, because this file is what makes the folder a run.
-        run.save_config()
-        return run
+        with run.locked():
+            # Another command may have been quicker.
+            require_unused(path)
+            while tensors:
+                run.save_tensors(*tensors.popitem())
+            # Last, because this file is what makes the folder a run.
+            run.save_config()
+            yield run
 
     @classmethod
     def open(cls, path: StrPath) -> Self:
@@ -62,17 +77,22 @@ class Run:
             if stored["format_version"] > FORMAT_VERSION:
                 raise UserError(f"{path} comes from a newer crossmimic. Upgrade to open it.")
             return cls(Path(path), RunConfig.model_validate(stored))
-        except (json.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError) as error:
             raise damaged(file, error) from error
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        lock = filelock.FileLock(self.path / ".lock")
+        """The lock ends with its process, so a killed run leaves none behind."""
+        lock = filelock.FileLock(self.path / _LOCK)
         try:
             lock.acquire(blocking=False)
         except filelock.Timeout as error:
             raise UserError(f"{self.path} is training in another process. Wait for it.") from error
+        except OSError as error:
+            raise cannot_write(self.path, error) from error
         try:
+            for left_by_a_kill in [*self.path.glob(_DRAFTS), *self.path.glob(_SAFETENSORS_DRAFTS)]:
+                left_by_a_kill.unlink()
             yield
         finally:
             lock.release()
@@ -96,16 +116,16 @@ class Run:
         return (self.path / f"{name}.safetensors").exists()
 
     def save_tensors(self, name: str, tree: Tree) -> None:
-        write_tensors(self.path / f"{name}.safetensors", dict(_leaves(tree)))
+        write_tensors(self.path / f"{name}.safetensors", dict(leaves(tree)))
 
     def tensors(self, name: str) -> Tree:
         file = self.path / f"{name}.safetensors"
         try:
-            leaves = safetensors.torch.load_file(file)
+            stored = safetensors.torch.load_file(file)
         except (safetensors.SafetensorError, FileNotFoundError) as error:
             raise damaged(file, error) from error
         tree: Tree = {}
-        for key, tensor in leaves.items():
+        for key, tensor in stored.items():
             *parents, leaf = key.split("/")
             branch = tree
             for parent in parents:
@@ -122,18 +142,25 @@ def require_unused(path: StrPath) -> Path:
             f"{path} already holds a run. Continue it with `crossmimic resume`, "
             "or choose another --out."
         )
-    if path.is_file() or (path.is_dir() and any(path.iterdir())):
+    if path.is_file() or (path.is_dir() and any(path.iterdir()) and not _is_stillborn(path)):
         raise UserError(f"{path} exists and is not an empty folder. Choose another --out.")
     return path
+
+
+def _is_stillborn(folder: Path) -> bool:
+    """Whether it is what a run leaves that is killed as it is created."""
+    return (folder / _LOCK).exists() and all(
+        any(map(file.match, _BEGINNINGS)) for file in folder.iterdir()
+    )
 
 
 def damaged(file: Path, cause: Exception) -> UserError:
     return UserError(f"{file} is damaged ({str(cause).splitlines()[0]}). Restore it from a copy.")
 
 
-def _leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Tensor]]:
+def leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Tensor]]:
     for key, value in tree.items():
         if isinstance(value, Tensor):
             yield prefix + key, value
         else:
-            yield from _leaves(value, f"{prefix}{key}/")
+            yield from leaves(value, f"{prefix}{key}/")

@@ -1,48 +1,105 @@
-"""What off-policy learners share: a replay, optimisers, and a snapshot of it all."""
+"""What off-policy learners share: a replay, critics, and one step down all their losses."""
 
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from crossmimic.core.settings import Settings
-from crossmimic.core.types import Tree
+from crossmimic.core.types import Metrics, Tree
 from crossmimic.data.replay import Replay
 from crossmimic.envs.simulator import Simulator
-from crossmimic.nn.training import Descent
+from crossmimic.nn.critics import Critics
+from crossmimic.nn.devices import compiled, precision
+from crossmimic.nn.optimizers import restore_optimizer, snapshot_optimizer
+from crossmimic.nn.policy import ActorPolicy
+from crossmimic.run.exploration import Explorer
+
+Losses = tuple[Tensor, dict[str, Tensor]]
+"""What to minimise, and numbers for the curve."""
 
 
-class OffPolicyLearner(nn.Module):
+class OffPolicyLearner(nn.Module, ABC):
     """A replay row holds an observation and the action that led to it."""
+
+    explorer: Explorer
+    critics: Critics
 
     def __init__(self, settings: Settings, history: int = 1) -> None:
         super().__init__()
-        self.replay = Replay(settings.replay_steps // settings.action_repeat, history)
-        self.descents: dict[str, Descent] = {}
-        self._device = torch.device(settings.device)
+        self._settings = settings
+        self.replay = Replay(settings.replay_rows, history, settings.device)
 
-    def random(self) -> np.random.Generator:
-        """A generator drawn from PyTorch's, whose state the checkpoint holds."""
-        return np.random.default_rng(int(torch.randint(2**62, ())))
+    @property
+    def policy(self) -> ActorPolicy:
+        assert isinstance(self.explorer.policy, ActorPolicy)
+        return self.explorer.policy
 
-    def tensor(self, array: NDArray[Any]) -> Tensor:
-        return torch.from_numpy(array).to(self._device)
+    @abstractmethod
+    def sample(self, step: int, random: np.random.Generator) -> Any:
+        """A batch on the device."""
+
+    @abstractmethod
+    def losses(self, batch: Any, noise: Tensor) -> Losses:
+        """Each reaches only the weights that it trains. It reads no value on the host."""
+
+    def diagnose(self, metrics: Metrics) -> list[str]:
+        return []
+
+    def update(self, step: int) -> dict[str, Tensor]:
+        settings = self._settings
+        batch = self.sample(step, np.random.default_rng(int(torch.randint(2**62, ()))))
+        # As a number, every new value would be compiled anew.
+        noise = torch.full((), settings.noise_at(step), device=settings.device)
+        with precision(settings):
+            total, metrics = self._compiled_losses(batch, noise)
+        self._adam.zero_grad()
+        total.backward()
+        for group in self._adam.param_groups:
+            group["lr"] = group["peak"] * settings.warmth_at(step)
+        self._adam.step()
+        self.critics.move_targets()
+        return {name: value.detach() for name, value in metrics.items()}
 
     def snapshot(self) -> Tree:
         return {
             "weights": self.state_dict(),
             "replay": self.replay.snapshot(),
-            "descents": {name: descent.snapshot() for name, descent in self.descents.items()},
+            "adam": snapshot_optimizer(self._adam),
         }
 
     def restore(self, snapshot: Tree) -> None:
         self.load_state_dict(snapshot["weights"])
         self.replay.restore(snapshot["replay"])
-        # The optimisers have no state before the first update.
-        for name, moments in snapshot.get("descents", {}).items():
-            self.descents[name].restore(moments)
+        # It has no state before the first update.
+        restore_optimizer(self._adam, snapshot.get("adam", {}))
+
+    def _learning_rates(self) -> Mapping[nn.Module, float]:
+        """Of the parts that do not take the usual one."""
+        return {}
+
+    @functools.cached_property
+    def _adam(self) -> torch.optim.Adam:
+        def trained(weights: Iterable[Tensor]) -> list[Tensor]:
+            return [each for each in weights if each.requires_grad]
+
+        rates = self._learning_rates()
+        groups = [
+            {
+                "params": trained(part.parameters()),
+                "peak": rates.get(part, self._settings.learning_rate),
+            }
+            for part in self.children()
+        ]
+        return torch.optim.Adam(groups, fused=self._settings.device != "meta")
+
+    @functools.cached_property
+    def _compiled_losses(self) -> Callable[[Any, Tensor], Losses]:
+        return compiled(self.losses, self._settings)
 
 
 def actor_fields(simulator: Simulator, settings: Settings) -> dict[str, Any]:

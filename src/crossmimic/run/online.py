@@ -1,68 +1,110 @@
-"""The online loop: act in a simulator, and update."""
+"""The online loop: learn from the episodes so far, while the next ones are played.
+
+Episodes are ordered and taken in at fixed steps, so a run does not depend on who is quicker.
+"""
+
+import copy
+from collections import deque
+from concurrent.futures import Future
+from typing import TypeVar
 
 import numpy as np
+import safetensors.torch
 import torch
 
+from crossmimic.core.errors import UserError
 from crossmimic.core.settings import Settings
-from crossmimic.core.types import OnlineLearner, Tree, Vector
-from crossmimic.envs.registry import Env
-from crossmimic.envs.simulator import Simulator
-from crossmimic.run import console, rollout
+from crossmimic.core.types import Tree
+from crossmimic.envs.registry import Scene
+from crossmimic.nn.weights import dense
+from crossmimic.run import console, team
+from crossmimic.run.exploration import Order, Played, explore
 from crossmimic.run.folder import Run
-from crossmimic.run.loop import Loop
+from crossmimic.run.loop import Loop, prepare
+from crossmimic.run.off_policy import OffPolicyLearner
+from crossmimic.run.stage import Stage, open_stage
+
+S = TypeVar("S", bound=Settings)
+
+
+def prepare_online(settings: S) -> S:
+    if team.launched() > 1:
+        raise UserError("Only cotrain runs under torchrun. Use one process, with --simulators.")
+    return prepare(settings)
 
 
 class OnlineLoop(Loop):
+    """A step is a control step that has been learned from."""
+
     _settings: Settings
-    _learner: OnlineLearner
+    _learner: OffPolicyLearner
+    _stage: Stage
 
     def __init__(
-        self,
-        run: Run,
-        settings: Settings,
-        learner: OnlineLearner,
-        simulator: Simulator,
-        test_env: Env,
+        self, run: Run, settings: Settings, learner: OffPolicyLearner, scene: Scene
     ) -> None:
-        self._simulator = simulator
-        self._decisions = self._episode_steps = 0
-        self._in_episode = False
-        super().__init__(run, settings, learner, test_env)
-        self._random = np.random.default_rng([settings.seed, self._steps])
+        self._collected = self._episodes = 0
+        self._orders: deque[Order] = deque()
+        self._playing: deque[Future[Played]] = deque()
+        self._explorer = copy.deepcopy(learner.explorer).cpu()
+        super().__init__(run, settings, learner, scene)
         if settings.steps <= settings.update_from:
             console.warn(f"Nothing is learned before step {settings.update_from}. Raise --steps.")
 
+    def train(self) -> None:
+        assert self._scene is not None
+        workers = self._settings.simulators * self._settings.background
+        with open_stage(self._scene, workers) as self._stage:
+            super().train()
+
     def _advance(self) -> None:
-        self._act()
         settings = self._settings
-        if self._steps >= settings.update_from and self._decisions % settings.update_every == 0:
+        steps = min(self._steps + settings.update_every * settings.action_repeat, settings.steps)
+        self._keep_playing()
+        while self._collected < steps:
+            self._take_in(self._playing[0].result())
+            self._keep_playing()
+        self._steps = steps
+        if steps >= settings.update_from:
             self._update()
 
-    def _act(self) -> None:
-        if not self._in_episode:
-            seed = int(self._random.integers(2**32, 2**63))
-            self._learner.observe(self._simulator.reset(seed), None)
-            self._episode_steps = 0
-        action = self._explore()
-        step = self._simulator.step(action)
-        self._learner.observe(step, action)
-        self._decisions += 1
-        self._steps += step.control_steps
-        self._episode_steps += step.control_steps
-        short = self._steps < self._settings.short_episodes_until
-        limit = self._settings.short_episode_steps if short else rollout.MAX_EPISODE_STEPS
-        self._in_episode = not (step.terminated or step.truncated or self._episode_steps >= limit)
+    def _keep_playing(self) -> None:
+        settings = self._settings
+        while len(self._orders) < settings.simulators:
+            random = np.random.default_rng([settings.seed, self._episodes + len(self._orders)])
+            weights = safetensors.torch.save(dense(self._learner.explorer.state_dict()))
+            self._orders.append(Order(int(random.integers(2**32, 2**63)), self._collected, weights))
+        while len(self._playing) < len(self._orders) and self._collected < settings.steps:
+            order = self._orders[len(self._playing)]
+            self._playing.append(self._stage.play(explore, self._explorer, settings, order))
 
-    def _explore(self) -> Vector:
-        dim = self._simulator.action_dim
-        if self._steps < self._settings.random_steps:
-            return self._random.uniform(-1, 1, dim).astype(np.float32)
-        noise = self._random.normal(0, self._settings.noise_at(self._steps), dim)
-        return np.clip(self._learner.decide() + noise, -1, 1).astype(np.float32)
+    def _take_in(self, played: Played) -> None:
+        """What lies past the run's last step is dropped."""
+        rows = np.searchsorted(played.steps, self._settings.steps - self._collected) + 1
+        self._learner.replay.add({name: each[:rows] for name, each in played.columns.items()})
+        self._collected += int(played.steps[:rows][-1])
+        self._episodes += 1
+        self._orders.popleft()
+        self._playing.popleft()
 
     def _progress(self) -> Tree:
-        return {**super()._progress(), "decisions": torch.tensor(self._decisions)}
+        orders = {
+            str(place): {
+                "seed": torch.tensor(order.seed),
+                "step": torch.tensor(order.step),
+                "weights": torch.frombuffer(bytearray(order.weights), dtype=torch.uint8),
+            }
+            for place, order in enumerate(self._orders)
+        }
+        return super()._progress() | {
+            "collected": torch.tensor(self._collected),
+            "episodes": torch.tensor(self._episodes),
+            "orders": orders,
+        }
 
     def _restore(self, checkpoint: Tree) -> None:
         super()._restore(checkpoint)
-        self._decisions = int(checkpoint["decisions"])
+        self._collected, self._episodes = int(checkpoint["collected"]), int(checkpoint["episodes"])
+        for place in sorted(orders := checkpoint.get("orders", {}), key=int):
+            seed, step, weights = (orders[place][key] for key in ("seed", "step", "weights"))
+            self._orders.append(Order(int(seed), int(step), weights.numpy().tobytes()))

@@ -1,0 +1,39 @@
+"""What an imitation run will need, told from a rehearsal that allocates nothing."""
+
+import numpy as np
+import torch
+
+from crossmimic.core.files import StrPath
+from crossmimic.data.replay import Replay
+from crossmimic.envs.simulator import Simulator
+from crossmimic.imitation.learner import ImitationLearner
+from crossmimic.imitation.settings import ImitationSettings
+from crossmimic.nn.perception import PERCEPTIONS
+from crossmimic.run import room
+
+
+def require_room(simulator: Simulator, settings: ImitationSettings, out: StrPath) -> None:
+    perception, size = PERCEPTIONS[settings.perception], settings.size
+    planes = np.zeros((2, perception.channels, size, size * perception.bits // 8), np.uint8)
+    videos = Replay(2)
+    videos.add({"planes": planes})
+    shown, empty = videos.snapshot(), settings.model_copy(update={"device": "meta"})
+    with torch.device("meta"):
+        learner = ImitationLearner(simulator, empty, shown)
+    weights = room.weight_bytes(learner)
+
+    row = planes[0].nbytes + 4 * (simulator.state_dim + simulator.action_dim)
+    replay = row * min(settings.replay_rows, settings.steps // settings.action_repeat)
+    shape = learner.seen, settings.stack * perception.channels, size, size
+    stacks = torch.empty(shape, dtype=torch.int8, device="meta")
+    room.require_memory(
+        settings.device,
+        {
+            "the replay (--replay-steps, --size)": replay,
+            "the networks (--width)": weights,
+            "an update (--batch, --size)": room.kept_for_gradients(
+                lambda: learner.explorer.policy.encoder(stacks)
+            ),
+        },
+    )
+    room.require_disk(out, replay + weights)

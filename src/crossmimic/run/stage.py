@@ -1,0 +1,41 @@
+"""Where a run's episodes are played: beside the learner if that can be, and otherwise in turn."""
+
+import functools
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any, TypeVar
+
+from crossmimic.envs.registry import Env, Scene
+from crossmimic.run.workers import Here, processes
+
+T = TypeVar("T")
+
+
+class Stage:
+    def __init__(self, pool: Executor, env: Callable[[], Env]) -> None:
+        self._pool, self._env = pool, env
+
+    def play(self, work: Callable[..., T], *arguments: Any) -> Future[T]:
+        """Start `work(env, *arguments)`. Nothing may change the arguments until it is done."""
+        return self._pool.submit(_in_env, self._env, work, *arguments)
+
+
+@contextmanager
+def open_stage(scene: Scene, workers: int) -> Iterator[Stage]:
+    """With no `workers`, or an environment that only this process knows, work is done here."""
+    with ExitStack() as stack:
+        if workers and scene.is_importable:
+            yield Stage(stack.enter_context(processes(workers)), functools.partial(_kept, scene))
+        else:
+            env = stack.enter_context(closing(scene.make()))
+            yield Stage(Here(), lambda: env)
+
+
+def _in_env(env: Callable[[], Env], work: Callable[..., T], *arguments: Any) -> T:
+    return work(env(), *arguments)
+
+
+@functools.cache
+def _kept(scene: Scene) -> Env:
+    return scene.make()

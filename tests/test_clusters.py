@@ -1,0 +1,146 @@
+"""Ray, torchrun and TensorBoard, each the real thing on this machine."""
+
+import csv
+import os
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+import safetensors.torch
+import torch
+
+from crossmimic.cotraining.preparation import prepare
+from crossmimic.cotraining.settings import resolve
+from crossmimic.cotraining.training import open_all
+from crossmimic.data.windows import Batch
+from crossmimic.run import team
+from crossmimic.run.folder import Run
+
+
+def torchrun(*arguments):
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", 2]
+    launch += [
+        "--rdzv-backend",
+        "c10d",
+        "--rdzv-endpoint",
+        "127.0.0.1:0",
+        "--local-addr",
+        "127.0.0.1",
+    ]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
+    done = subprocess.run(
+        [*map(str, [*launch, *arguments])], env=environment, capture_output=True, timeout=200
+    )
+    assert done.returncode == 0, done.stderr.decode()[-3000:]
+    return done.stdout.decode()
+
+
+def gradients(target, source):
+    """Of one batch, of which this process takes its share. The network draws no noise."""
+    chosen = {"policy": "transformer", "batch": 16, "device": "cpu", "bfloat16": False}
+    settings = resolve("egobridge", "smoke", chosen)
+    prepared = prepare(*open_all([target], [source], None), settings)
+    learner, shares = prepared.learner, []
+    for windows in prepared.windows:
+        whole = vars(windows.take(windows.spread(8)))
+        shares.append(Batch(**{k: v.chunk(team.size())[team.rank()] for k, v in whole.items()}))
+    found = {}
+    for name in ("cloning", "alignment"):
+        learner.find_gradients(learner.losses(shares, align=True)[name])
+        weights = learner.policy.named_parameters()
+        found |= {f"{name} {key}": w.grad.contiguous() for key, w in weights if w.grad is not None}
+    return found
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback device")
+def test_two_processes_find_the_gradients_of_one_and_train_one_run(pusht_data, tmp_path):
+    target, source = pusht_data["pusht"], pusht_data["pusht-circle"]
+    printed = torchrun(Path(__file__), target, source, tmp_path)
+
+    alone = gradients(target, source)
+    assert alone["alignment encoder.context"].abs().max() > 1e-3
+    for rank in (0, 1):
+        shared = safetensors.torch.load_file(tmp_path / f"{rank}.safetensors")
+        torch.testing.assert_close(shared, alone, atol=2e-5, rtol=1e-3)
+    assert printed.count("Report:") == 2
+    assert [row["step"] for row in Run.open(tmp_path / "run").metrics()] == [10, 20, 30]
+
+
+def test_imitate_refuses_torchrun(cli, toy_videos, tmp_path, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setenv("MASTER_PORT", "1")
+    flags = "--videos", toy_videos, "--env", "toy:Slide-v0", "--out", tmp_path
+    assert "--simulators" in cli("imitate", *flags, code=2).err
+
+
+@pytest.fixture
+def ray_address(monkeypatch, tmp_path_factory):
+    # Without this file, Ray asks the clouds' metadata addresses where it runs.
+    monkeypatch.setenv("HOME", str(home := tmp_path_factory.mktemp("home")))
+    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    cluster_utils = pytest.importorskip("ray.cluster_utils")
+    node = {"num_cpus": 1, "include_dashboard": False, "object_store_memory": 10**8}
+    cluster = cluster_utils.Cluster(True, head_node_args=node | {"node_ip_address": "127.0.0.1"})
+    yield cluster.address
+    cluster.shutdown()
+
+
+def test_a_sweep_on_ray_survives_a_killed_worker(cli, ray_address, tmp_path):
+    run, killed, done = tmp_path / "eb-laifo_body_smoke_0", [], threading.Event()
+
+    def kill_the_trainer():
+        while not (killed or done.is_set()):
+            time.sleep(0.02)
+            for each in psutil.Process().children(True) if (run / "config.json").exists() else ():
+                if any(file.path == str(run / ".lock") for file in each.open_files()):
+                    each.kill()
+                    killed.append(each)
+
+    threading.Thread(target=kill_the_trainer, daemon=True).start()
+    flags = "--preset", "smoke", "--settings", "body", "--methods", "eb-laifo", "--seeds", 0
+    try:
+        cli(
+            "sweep",
+            "walker",
+            "--ray",
+            ray_address,
+            "--out",
+            tmp_path,
+            "--results",
+            tmp_path,
+            *flags,
+        )
+    finally:
+        done.set()
+    rows = csv.DictReader((tmp_path / "walker.csv").read_text().splitlines())
+    assert killed and [(r["method"], r["steps"]) for r in rows] == [
+        ("eb-laifo", "200"),
+        ("expert", ""),
+    ]
+
+
+def test_tensorboard_reads_the_curve(smoke, tmp_path):
+    events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    run = smoke(tmp_path / "run", tensorboard=True)
+    board = events.EventAccumulator(str(run / "tensorboard")).Reload()
+    for name in ("return", "critic_loss"):
+        assert [(point.step, point.value) for point in board.Scalars(name)] == [
+            (row["step"], pytest.approx(row[name])) for row in Run.open(run).metrics()
+        ]
+
+
+if __name__ == "__main__":
+    from crossmimic.cli.main import main
+
+    target, source, folder = sys.argv[1:]
+    with team.assembled():
+        safetensors.torch.save_file(
+            gradients(target, source), f"{folder}/{team.rank()}.safetensors"
+        )
+        flags = ["--target", target, "--source", source, "--preset", "smoke"]
+        assert main(["cotrain", *flags, "--out", f"{folder}/run"]) == 0
+        assert main(["resume", f"{folder}/run", "--steps", "30"]) == 0
