@@ -1,11 +1,14 @@
 """The entry point: parse, run one command, and turn mistakes into exit codes."""
 
 import io
+import re
 import sys
 from collections.abc import Sequence
 
 from crossmimic.cli.parser import build_parser
 from crossmimic.core.errors import UserError
+
+_NO_MEMORY = re.compile("out of memory|can't allocate memory")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -18,8 +21,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (UserError, OSError) as error:
         print(f"crossmimic: {error}", file=sys.stderr)
         return 2
-    except MemoryError:
-        print("crossmimic: Out of memory. What was saved is intact.", file=sys.stderr)
+    except (MemoryError, RuntimeError) as error:
+        # PyTorch's are known by their words, so that it need not be imported here.
+        if not (isinstance(error, MemoryError) or _NO_MEMORY.search(str(error))):
+            raise
+        print(
+            "crossmimic: Out of memory; what was saved is intact. Lower --batch.", file=sys.stderr
+        )
         return 2
     except KeyboardInterrupt:
         return 130

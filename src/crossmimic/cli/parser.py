@@ -163,7 +163,12 @@ def build_parser() -> argparse.ArgumentParser:
     add("--methods", nargs="+", metavar="NAME", help="default: the table's")
     add("--settings", nargs="+", metavar="NAME", help="default: the table's")
     add("--seeds", nargs="+", type=int, metavar="N", help="default: the table's")
-    add("--workers", type=int, metavar="N", help="runs at once (default: the free cores)")
+    add(
+        "--workers",
+        type=int,
+        metavar="N",
+        help="runs at once (default: the free cores; with a GPU, 1)",
+    )
     add("--device", help="default: auto, which is cuda where there is one")
     add("--ray", metavar="ADDRESS", help="run on this Ray cluster, whose nodes all reach --out")
     add("--data", metavar="PATH", help="for pusht-human: pusht_cchi_v7_replay.zarr")

@@ -5,22 +5,25 @@ import torch
 from crossmimic.core.files import StrPath
 from crossmimic.cotraining.settings import CotrainSettings
 from crossmimic.nn.chunk_policy import ChunkPolicy, ChunkSpec
+from crossmimic.nn.devices import uses_bfloat16
 from crossmimic.run import room, team
 
 
 def require_room(spec: ChunkSpec, settings: CotrainSettings, out: StrPath | None) -> None:
     policy, count = ChunkPolicy(spec, "meta"), settings.batch // team.size() // len(spec.rigs)
-    body, picture = policy.bodies[0], (settings.size, settings.size, 3)
+    picture, actions = (settings.size, settings.size, 3), len(policy.bodies[0].action_names)
+    total = count * len(spec.rigs)
     with torch.device("meta"):
-        frames = torch.empty(count, 1 + len(spec.inputs.wrists), *picture, dtype=torch.uint8)
-        state = torch.empty(count, len(body.state_names))
-        chunks = torch.empty(count, settings.horizon, len(body.action_names))
+        frames = torch.empty(total, *picture, dtype=torch.uint8)
+        wrists = frames.new_empty(count, len(spec.inputs.wrists), *picture)
+        states = [torch.empty(count, len(each.layout.state_names)) for each in policy.units]
+        chunks = torch.empty(total, settings.horizon, actions)
 
     def forward() -> None:
-        policy.head.errors(policy.features(frames[:, 0], frames[:, 1:], {0: state}), chunks)
+        policy.head.errors(policy.features(frames, wrists, dict(enumerate(states))), chunks)
 
     weights = room.weight_bytes(policy)
-    update = len(spec.rigs) * (room.kept_for_gradients(forward) + frames.nbytes)
+    update = room.kept_for_gradients(forward, bfloat16=uses_bfloat16(settings))
     room.require_memory(
         settings.device, {"the network (--width)": weights, "an update (--batch, --size)": update}
     )

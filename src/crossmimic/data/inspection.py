@@ -17,7 +17,7 @@ from crossmimic.data.mapping import Entry, read_mapping
 from crossmimic.data.video_files import Videos
 
 # A quick look reads this many episodes, and decodes those whole that fit in this many pixels.
-_EPISODES, _PIXELS = 40, 10**8
+_EPISODES, _PIXELS = 20, 10**8
 # A small picture takes about as long as one of this size.
 _LEAST_PIXELS = 200**2
 

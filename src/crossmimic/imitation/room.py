@@ -8,6 +8,7 @@ from crossmimic.data.replay import Replay
 from crossmimic.envs.simulator import Simulator
 from crossmimic.imitation.learner import ImitationLearner
 from crossmimic.imitation.settings import ImitationSettings
+from crossmimic.nn.devices import uses_bfloat16
 from crossmimic.nn.perception import PERCEPTIONS
 from crossmimic.run import room
 
@@ -23,7 +24,9 @@ def require_room(simulator: Simulator, settings: ImitationSettings, out: StrPath
     weights = room.weight_bytes(learner)
 
     row = planes[0].nbytes + 4 * (simulator.state_dim + simulator.action_dim)
-    replay = row * min(settings.replay_rows, settings.steps // settings.action_repeat)
+    filled = row * min(settings.replay_rows, settings.steps // settings.action_repeat)
+    # Only on a CPU do the rows that are never written take no memory.
+    replay = filled if settings.device == "cpu" else row * settings.replay_rows
     shape = learner.seen, settings.stack * perception.channels, size, size
     stacks = torch.empty(shape, dtype=torch.int8, device="meta")
     room.require_memory(
@@ -32,8 +35,8 @@ def require_room(simulator: Simulator, settings: ImitationSettings, out: StrPath
             "the replay (--replay-steps, --size)": replay,
             "the networks (--width)": weights,
             "an update (--batch, --size)": room.kept_for_gradients(
-                lambda: learner.explorer.policy.encoder(stacks)
+                lambda: learner.explorer.policy.encoder(stacks), bfloat16=uses_bfloat16(settings)
             ),
         },
     )
-    room.require_disk(out, replay + weights)
+    room.require_disk(out, filled + weights)

@@ -56,9 +56,14 @@ def has_bfloat16(device: str) -> bool:
     return kind == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def uses_bfloat16(settings: RunSettings) -> bool:
+    return settings.bfloat16 and has_bfloat16(settings.device)
+
+
 def precision(settings: RunSettings) -> torch.autocast:
     kind = "cuda" if settings.device.startswith("cuda") else "cpu"
-    return torch.autocast(kind, torch.bfloat16, settings.bfloat16 and has_bfloat16(settings.device))
+    # Older PyTorch would reuse a cast that was made without gradients where they are needed.
+    return torch.autocast(kind, torch.bfloat16, uses_bfloat16(settings), cache_enabled=False)
 
 
 def compiled(function: F, settings: RunSettings) -> F:

@@ -15,7 +15,8 @@ def restore_optimizer(optimizer: torch.optim.Optimizer, snapshot: Tree) -> None:
 
     def laid_out(moment: Tensor, weight: Tensor) -> Tensor:
         # Fused optimisers walk raw memory, and files keep no layout such as channels-last.
-        return torch.empty_like(weight).copy_(moment) if moment.shape == weight.shape else moment
+        # The others are copied too, or they would keep the old checkpoint's file on disk.
+        return torch.empty_like(weight if moment.shape == weight.shape else moment).copy_(moment)
 
     state = {
         int(index): {name: laid_out(each, weights[int(index)]) for name, each in moments.items()}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.core.files import StrPath
+from crossmimic.nn.devices import best_device
 from crossmimic.recipes.cluster import ray_pool
 from crossmimic.recipes.cores import free_cores, one_thread_pool
 from crossmimic.recipes.jobs import Plan
@@ -73,7 +74,9 @@ def _pool(workers: int | None, ray: str | None, device: str) -> Iterator[tuple[E
         with ray_pool(ray, device) as (pool, places):
             yield pool, workers or places
     else:
-        with one_thread_pool(workers := workers or free_cores()) as pool:
+        # Runs that share a GPU soon fill it.
+        workers = workers or (free_cores() if best_device(device) == "cpu" else 1)
+        with one_thread_pool(workers) as pool:
             yield pool, workers
 
 

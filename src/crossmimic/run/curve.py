@@ -37,13 +37,15 @@ class Curve:
         self._updates = 0
         self._waiting: tuple[Tree, Future[float]] | None = None
 
-    @property
-    def last_step(self) -> int:
-        return int(self._rows[-1]["step"]) if self._rows else 0
+    def has_point(self, step: int) -> bool:
+        return any(
+            row["step"] == step and (self._stage is None or "return" in row) for row in self._rows
+        )
 
-    @property
-    def is_settled(self) -> bool:
-        return self._waiting is None
+    def save(self) -> None:
+        """A point that is still being scored is kept without its return, in case none comes."""
+        if self._waiting is not None:
+            self._run.save_metrics([*self._rows, self._waiting[0]])
 
     def count(self, metrics: Mapping[str, Tensor], step: int) -> None:
         for name, value in metrics.items():
@@ -62,14 +64,15 @@ class Curve:
         if self._stage is None:
             self._write(row)
         else:
-            policy, episodes = copy.deepcopy(learner.policy), self._settings.eval_episodes
+            policy, episodes = _on_cpu(learner.policy), self._settings.eval_episodes
             self._waiting = row, self._stage.play(_mean_return, policy, episodes)
 
     def settle(self, *, wait: bool) -> None:
         if self._waiting is not None and (wait or self._waiting[1].done()):
-            (row, played), self._waiting = self._waiting, None
+            row, played = self._waiting
             when = {name: row[name] for name in ("step", "wall_s")}
             self._write(when | {"return": played.result()} | row)
+            self._waiting = None
 
     def _means(self, step: int) -> dict[str, float]:
         means = {name: float(total) / self._counts[name] for name, total in self._sums.items()}
@@ -86,7 +89,7 @@ class Curve:
         for warning in row["warnings"]:
             if not any(warning in earlier["warnings"] for earlier in self._rows):
                 console.warn(warning)
-        self._rows.append(row)
+        self._rows = [*(each for each in self._rows if each["step"] < step), row]
         self._run.save_metrics(self._rows)
         if self._board is not None:
             for name, value in numbers.items():
@@ -119,6 +122,11 @@ def diverged(step: int) -> UserError:
         f"Training diverged by step {step}: a loss is not finite. The last good checkpoint is "
         "kept. Check that the inputs are finite, or start again with a lower --learning-rate."
     )
+
+
+def _on_cpu(policy: Any) -> Any:
+    """A copy, which the next update leaves alone."""
+    return copy.deepcopy(policy).cpu()
 
 
 def _mean_return(env: Env, policy: Policy, episodes: int) -> float:

@@ -17,7 +17,7 @@ from crossmimic.envs.registry import Scene
 from crossmimic.nn.devices import prepare_torch, seed_torch
 from crossmimic.run import console, team
 from crossmimic.run.curve import Curve, board_writer, diverged, open_curve
-from crossmimic.run.folder import Run, leaves
+from crossmimic.run.folder import Run, damaged, leaves
 from crossmimic.run.workers import dead_worker
 
 S = TypeVar("S", bound=RunSettings)
@@ -51,7 +51,10 @@ class Loop:
         self._scene, self._measure = scene, measure
         self._steps, self._started = 0, time.monotonic()
         if run.has_tensors("checkpoint"):
-            self._restore(run.tensors("checkpoint"))
+            try:
+                self._restore(run.tensors("checkpoint"))
+            except (KeyError, RuntimeError) as error:
+                raise damaged(run.path / "checkpoint.safetensors", error) from error
 
     def train(self) -> None:
         """Run to the last step. Ctrl-C and SIGTERM save, and then have their usual effect."""
@@ -65,7 +68,7 @@ class Loop:
                 self._train(until=lambda: team.any_of(bool(signals)))
             except (Setback, BrokenExecutor) as error:
                 setback = error if isinstance(error, Setback) else dead_worker()
-            self._save()
+                self._save()
         if self._steps >= settings.steps and not setback:
             return
         way_on = f"Saved at step {self._steps}. Go on: crossmimic resume {run.path}"
@@ -84,12 +87,14 @@ class Loop:
                 if self._steps // settings.eval_every > point:
                     self._add_point()
                 curve.settle(wait=False)
-                if time.monotonic() - saved > settings.save_seconds and curve.is_settled:
+                if time.monotonic() - saved > settings.save_seconds:
                     self._save()
                     saved = time.monotonic()
                 show(self._steps)
+        # First, because a scheduler kills soon after its SIGTERM, and scoring may take longer.
+        self._save()
         curve.settle(wait=True)
-        if curve.last_step < settings.steps <= self._steps:
+        if self._steps >= settings.steps and not curve.has_point(self._steps):
             self._add_point()
             curve.settle(wait=True)
 
@@ -119,6 +124,7 @@ class Loop:
         # Infinities are no fault: they bound an action that a body lacks.
         if any(each.is_floating_point() and each.isnan().any() for _, each in leaves(checkpoint)):
             raise diverged(self._steps)
+        self._curve.save()
         self._run.save_tensors("checkpoint", checkpoint)
         self._learner.policy.save(self._run.policy_path)
 

@@ -18,6 +18,7 @@ from crossmimic.core.types import Tree
 from crossmimic.envs.registry import Scene
 from crossmimic.nn.weights import dense
 from crossmimic.run import console, team
+from crossmimic.run.curve import diverged
 from crossmimic.run.exploration import Order, Played, explore
 from crossmimic.run.folder import Run
 from crossmimic.run.loop import Loop, prepare
@@ -72,7 +73,10 @@ class OnlineLoop(Loop):
         settings = self._settings
         while len(self._orders) < settings.simulators:
             random = np.random.default_rng([settings.seed, self._episodes + len(self._orders)])
-            weights = safetensors.torch.save(dense(self._learner.explorer.state_dict()))
+            state = dense(self._learner.explorer.state_dict())
+            if any(each.isnan().any() for each in state.values()):
+                raise diverged(self._steps)
+            weights = safetensors.torch.save(state)
             self._orders.append(Order(int(random.integers(2**32, 2**63)), self._collected, weights))
         while len(self._playing) < len(self._orders) and self._collected < settings.steps:
             order = self._orders[len(self._playing)]

@@ -47,7 +47,7 @@ def weight_bytes(network: nn.Module) -> int:
     return sum(each.nbytes * (3 if each.requires_grad else 1) for each in network.parameters())
 
 
-def kept_for_gradients(forward: Callable[[], object]) -> int:
+def kept_for_gradients(forward: Callable[[], object], *, bfloat16: bool = False) -> int:
     """The bytes of the activations that `forward` keeps. On the meta device it allocates none."""
     kept: dict[int, Tensor] = {}
 
@@ -59,7 +59,7 @@ def kept_for_gradients(forward: Callable[[], object]) -> int:
 
     with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
         forward()
-    return sum(each.nbytes for each in kept.values())
+    return sum(each.nbytes for each in kept.values()) // (2 if bfloat16 else 1)
 
 
 def _cgroup_limits() -> Iterator[int]:
