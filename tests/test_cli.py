@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -143,7 +144,10 @@ def test_a_sweep_writes_its_table_and_skips_what_is_finished(cli, tmp_path):
 def test_ctrl_c_stops_a_sweep_before_its_next_run(tmp_path):
     command = [sys.executable, "-m", "crossmimic", "sweep", "walker", "--out", tmp_path]
     command += ["--results", tmp_path, "--preset", "smoke", "--settings", "body", "--workers", "1"]
-    with subprocess.Popen([*command, "--methods", "eb-laifo", "--seeds", "0", "1", "2"]) as process:
+    command += ["--methods", "eb-laifo", "--seeds", "0", "1", "2"]
+    # A shell's background job would hand down its deafness to Ctrl-C.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, preexec_fn=listen) as process:
         while not (tmp_path / "eb-laifo_body_smoke_0").exists() and process.poll() is None:
             time.sleep(0.02)
         process.send_signal(signal.SIGINT)

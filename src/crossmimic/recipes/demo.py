@@ -21,7 +21,7 @@ from crossmimic.run.folder import require_unused
 _ENV, _LOOK = "walker-walk", "full"
 # Many short clips are quick to film, and show more ways of getting up than a few long ones.
 _EPISODES, _CLIP_STEPS = 100, 250
-_SETTINGS: Mapping[str, Any] = {"steps": 120_000, "eval_episodes": 1}
+_SETTINGS: Mapping[str, Any] = {"steps": 160_000, "eval_episodes": 1}
 _PUSHT_SETTINGS: Mapping[str, Any] = {"steps": 6000, "eval_every": 1500}
 _PUSHT_EPISODES = 20
 
