@@ -199,6 +199,7 @@ def write_lerobot_v2(folder, columns, cameras=("observation.images.top",), episo
     info = {
         "codebase_version": "v2.0",
         "fps": 30,
+        "total_episodes": episodes,
         "data_path": "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet",
         "video_path": "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06}.mp4",
         "features": features,

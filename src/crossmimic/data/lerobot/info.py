@@ -49,6 +49,7 @@ class Info(BaseModel):
     codebase_version: str
     robot_type: str | None = None
     fps: int | float = Field(gt=0)
+    total_episodes: int | None = None
     chunks_size: int = Field(1000, gt=0)
     data_path: str = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
     video_path: str | None = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"

@@ -35,6 +35,11 @@ def open_lerobot(path: Path) -> Dataset:
     }
     places = read_places(path, info, [key for key in cameras if cameras[key].dtype == "video"])
     present, warnings = [place for place in places if place.table.is_file()], []
+    if len(places) < (info.total_episodes or 0):
+        warnings.append(
+            f"{path}: meta/info.json counts {info.total_episodes} episodes, and meta/episodes "
+            f"lists {len(places)}. It may be cut short. Only those that it lists are read."
+        )
     if absent := [place for place in places if not place.table.is_file()]:
         warnings.append(
             f"{path} lists {len(places)} episodes, and the rows of {len(absent)} are not on disk, "
