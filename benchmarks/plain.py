@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from crossmimic.nn.diffusion import DiffusionHead
+from crossmimic.nn.diffusion import DiffusionHead, ShortConv
 from crossmimic.nn.resnet import ResNetEncoder
 
 
@@ -81,6 +81,9 @@ def egobridge(device, batch=64):
 
     encoder = ResNetEncoder(2)
     head = DiffusionHead(encoder.feature_dim, (16, 2), 512)
+    for layer in head.modules():
+        if isinstance(layer, ShortConv):
+            layer.__class__ = nn.Conv1d
     networks = nn.ModuleList([encoder, head]).to(device)
     average = copy.deepcopy(networks)
     optimizer = torch.optim.AdamW(networks.parameters(), 1e-4, weight_decay=1e-6)

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from crossmimic.nn import colours
-from crossmimic.nn.diffusion import DiffusionHead
+from crossmimic.nn.diffusion import DiffusionHead, ShortConv
 from crossmimic.nn.flow import FlowHead
 from crossmimic.nn.keypoints import KeypointEncoder
 from crossmimic.nn.resnet import ResNetEncoder
@@ -79,6 +79,17 @@ def test_diffusion_with_the_ideal_denoiser_draws_the_datas_distribution(monkeypa
     drawn = head.sample(torch.ones(500, 1), 1)
     assert drawn.mean().item() == pytest.approx(mean, abs=0.01)
     assert drawn.std().item() == pytest.approx(spread, abs=0.02)
+
+
+@pytest.mark.parametrize(("kernel", "stride"), [(5, 1), (3, 2), (1, 1)])
+def test_a_short_convolution_is_pytorchs_own(kernel, stride):
+    layer = ShortConv(3, 6, kernel, stride, kernel // 2)
+    steps = torch.randn(2, 3, 8, requires_grad=True)
+    ours, theirs = (
+        (each, *torch.autograd.grad(each.square().sum(), [steps, *layer.parameters()]))
+        for each in (layer(steps), torch.nn.Conv1d.forward(layer, steps))
+    )
+    torch.testing.assert_close(ours, theirs)
 
 
 def steps_taken(optimizer, gradients, **options):

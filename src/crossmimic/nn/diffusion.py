@@ -61,7 +61,7 @@ class _UNet(nn.Module):
 
         narrow, middle, wide = width, 2 * width, 4 * width
         self.down = nn.ModuleList([stage(components, narrow), stage(narrow, middle)])
-        self.shorten = nn.ModuleList(nn.Conv1d(each, each, 3, 2, 1) for each in (narrow, middle))
+        self.shorten = nn.ModuleList(ShortConv(each, each, 3, 2, 1) for each in (narrow, middle))
         self.bottom, self.turn = stage(middle, wide), stage(wide, wide)
         self.up = nn.ModuleList([stage(2 * wide, middle), stage(2 * middle, narrow)])
         self.lengthen = nn.ModuleList(
@@ -104,7 +104,7 @@ class _Modulated(nn.Module):
         super().__init__()
         self.before, self.after = _conv(inputs, outputs), _conv(outputs, outputs)
         self.modulation = nn.Sequential(nn.Mish(), nn.Linear(context, 2 * outputs))
-        self.skip = nn.Identity() if inputs == outputs else nn.Conv1d(inputs, outputs, 1)
+        self.skip = nn.Identity() if inputs == outputs else ShortConv(inputs, outputs, 1)
 
     def forward(self, hidden: Tensor, context: Tensor) -> Tensor:
         scale, shift = self.modulation(context)[..., None].chunk(2, 1)
@@ -112,6 +112,18 @@ class _Modulated(nn.Module):
         return changed
 
 
+class ShortConv(nn.Conv1d):
+    """For few steps and many channels, where a CPU is quicker at one matrix product."""
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        if not hidden.is_cpu:
+            return super().forward(hidden)
+        (kernel,), (stride,) = self.kernel_size, self.stride
+        windows = nn.functional.pad(hidden, 2 * (kernel // 2,)).unfold(2, kernel, stride)
+        rows = windows.transpose(1, 2).flatten(2)
+        return nn.functional.linear(rows, self.weight.flatten(1), self.bias).transpose(1, 2)
+
+
 def _conv(inputs: int, outputs: int) -> nn.Module:
-    conv = nn.Conv1d(inputs, outputs, _KERNEL, padding="same")
+    conv = ShortConv(inputs, outputs, _KERNEL, padding="same")
     return nn.Sequential(conv, nn.GroupNorm(math.gcd(_GROUPS, outputs), outputs), nn.Mish())
