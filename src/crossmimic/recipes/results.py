@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import io
 import json
 import subprocess
 from dataclasses import dataclass
@@ -34,15 +35,19 @@ _IDENTITY = ("setting", "method", "preset", "seed")
 
 
 def read_results(file: Path) -> list[dict[str, str]]:
-    if not file.exists():
-        return []
-    # A spreadsheet that saves the file puts a byte order mark before it.
-    with file.open(encoding="utf-8-sig", errors="replace", newline="") as lines:
-        reader = csv.DictReader(lines, restval="")
-        rows = list(reader)
-    if reader.fieldnames != _COLUMNS or any(None in row for row in rows):
-        raise UserError(f"{file} does not have the columns {','.join(_COLUMNS)}. Move it away.")
-    return rows
+    # A spreadsheet that saves the file puts a byte order mark before it, and blank rows after it.
+    text = file.read_text(encoding="utf-8-sig", errors="replace") if file.exists() else ""
+    cells = ([cell.strip() for cell in row] for row in csv.reader(io.StringIO(text)))
+    header, *rows = [row for row in cells if any(row)] or [_COLUMNS]
+    if sorted(header) != sorted(_COLUMNS):
+        raise UserError(
+            f"{file} begins with {','.join(header)!r}, and not with the comma-separated columns "
+            f"{','.join(_COLUMNS)}. Mend it, or move it away."
+        )
+    for row in rows:
+        if len(row) != len(header) or not row[header.index("seed")].isdecimal():
+            raise UserError(f"{file} has a row that is no run's: {','.join(row)!r}. Remove it.")
+    return [dict(zip(header, row, strict=True)) for row in rows]
 
 
 def store_result(file: Path, result: Result) -> None:
