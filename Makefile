@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Compiling every installed module would take longer than installing it. Python keeps those it uses.
+INSTALL := $(BIN)/pip install --quiet --no-compile
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo test gpu lint
 
@@ -8,10 +11,10 @@ setup: .venv/.installed
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[dev]'
+	$(INSTALL) torch==2.13.0 --editable '.[dev]'
 	@# For the tests. The first asks for an old NumPy that it does not need; the second for Jupyter.
-	$(BIN)/pip install --quiet --no-deps openpi-client
-	-$(BIN)/pip install --quiet --no-deps projectaria-tools
+	$(INSTALL) --no-deps openpi-client
+	-$(INSTALL) --no-deps projectaria-tools
 	@touch $@
 
 demo: setup
