@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from crossmimic import record
+from crossmimic.experts.recording import record
 from crossmimic.run.folder import Run
 
 ROOT = Path(__file__).parents[1]
