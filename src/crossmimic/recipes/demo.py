@@ -19,9 +19,18 @@ from crossmimic.run.evaluation import evaluate
 from crossmimic.run.folder import require_unused
 
 _ENV, _LOOK = "walker-walk", "full"
-# Many short clips are quick to film, and show more ways of getting up than a few long ones.
-_EPISODES, _CLIP_STEPS = 100, 250
-_SETTINGS: Mapping[str, Any] = {"steps": 160_000, "eval_episodes": 1}
+# Shorter clips would be so full of getting up that kneeling would pay.
+_EPISODES, _CLIP_STEPS = 40, 500
+_SETTINGS: Mapping[str, Any] = {
+    "steps": 160_000,
+    "width": 128,
+    "batch": 128,
+    "learning_rate": 1e-3,
+    "cooldown": 0.25,
+    "start_share": 0.2,
+    "start_fade_steps": 60_000,
+    "eval_episodes": 1,
+}
 _PUSHT_SETTINGS: Mapping[str, Any] = {"steps": 6000, "eval_every": 1500}
 _PUSHT_EPISODES = 20
 
