@@ -47,7 +47,7 @@ def assert_same_weights(one, other):
 
 @pytest.mark.parametrize(
     ("route", "steps", "flags"),
-    [("imitate", 320, "--update-from 8"), ("cotrain", 60, "--alignment-start 0")],
+    [("imitate", 320, "--update-from 8"), ("cotrain", 60, "--alignment-start 0 --echoes 2")],
 )
 def test_a_killed_run_resumes_to_the_same_weights(cli, commands, tmp_path, route, steps, flags):
     command = *commands[route], *flags.split(), "--steps", steps, "--eval-every", steps // 2

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.core.types import Metrics, Tree
 from crossmimic.cotraining.alignment import AlignmentLoss, DiscrepancyLoss
+from crossmimic.cotraining.echoes import Echoes
 from crossmimic.cotraining.settings import CotrainSettings
 from crossmimic.data.windows import Batch, Windows
 from crossmimic.nn.chunk_policy import ChunkPolicy
@@ -32,6 +33,7 @@ class CotrainLearner:
         self.policy = policy.to(settings.device)
         self._trained = copy.deepcopy(policy) if settings.average_power else policy
         self._alignment = alignment_loss(settings)
+        self._echoes = Echoes(settings.device)
         self._weights = [each for each in self._trained.parameters() if each.requires_grad]
         self._compiled_predict = compiled(self.predict, settings)
 
@@ -55,7 +57,8 @@ class CotrainLearner:
         self._trained.train()
         losses = self.losses(self.sample(), align=weight > 0)
         self._trained.eval()
-        self.find_gradients(losses["cloning"] + weight * losses.get("alignment", 0))
+        cloning = losses["cloning"] + self._settings.echoes * losses.get("echo", 0)
+        self.find_gradients(cloning + weight * losses.get("alignment", 0))
         self._descend(step)
         return {f"{name}_loss": loss.detach() for name, loss in losses.items()}
 
@@ -75,7 +78,7 @@ class CotrainLearner:
         """Of every process's batches together, since transport is no sum over samples."""
         with precision(self._settings):
             predicted = self._compiled_predict(batches)
-        features, errors, known = (
+        features, chunks, known, errors = (
             [*map(team.joined, each.chunk(len(batches)))] for each in predicted
         )
         target, *sources = map(self._cloning, errors, known)
@@ -84,23 +87,33 @@ class CotrainLearner:
             losses |= {"target": target, "source": torch.stack(sources).mean()}
         if sources and align and self._alignment is not None:
             losses["alignment"] = self._align(self._alignment, features, batches)
+        if self._settings.echoes:
+            self._echoes.add(*map(torch.cat, (features, chunks, known)))
+            losses["echo"] = self._echo(self._settings.echoes * len(predicted[0]))
         return losses
 
-    def predict(self, batches: Sequence[Batch]) -> tuple[Tensor, Tensor, Tensor]:
-        """The features, each action's error, and whether that action is known."""
+    def predict(self, batches: Sequence[Batch]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The features, their chunks, whether each action is known, and its error."""
         policy = self._trained
         pairs = zip(policy.units, batches, strict=True)
         chunks = torch.cat([units.actions(batch.actions, batch.state) for units, batch in pairs])
         known = chunks.isfinite() & torch.cat([each.mask for each in batches])[..., None]
         frames, wrists = torch.cat([each.frames for each in batches]), batches[0].wrists
         features = policy.features(frames, wrists, dict(enumerate(b.state for b in batches)))
-        return features.float(), policy.head.errors(features, chunks.nan_to_num()), known
+        chunks = chunks.nan_to_num()
+        return features.float(), chunks, known, policy.head.errors(features, chunks)
 
     def find_gradients(self, loss: Tensor) -> None:
         for each in self._weights:
             each.grad = None
         loss.backward()
         team.sum_gradients(self._weights)
+
+    def _echo(self, count: int) -> Tensor:
+        features, chunks, known = self._echoes.draw(count)
+        with precision(self._settings):
+            errors = self._trained.head.errors(features, chunks)
+        return self._cloning(team.joined(errors), team.joined(known))
 
     def _cloning(self, errors: Tensor, known: Tensor) -> Tensor:
         head = self._trained.head
@@ -132,6 +145,7 @@ class CotrainLearner:
 
     def snapshot(self) -> Tree:
         snapshot = {name: snapshot_optimizer(each) for name, each in self._optimizers.items()}
+        snapshot["echoes"] = self._echoes.snapshot()
         return snapshot | {name: each.state_dict() for name, each in self._networks().items()}
 
     def restore(self, snapshot: Tree) -> None:
@@ -139,6 +153,7 @@ class CotrainLearner:
             network.load_state_dict(snapshot[name])
         for name, optimizer in self._optimizers.items():
             restore_optimizer(optimizer, snapshot.get(name, {}))
+        self._echoes.restore(snapshot["echoes"])
 
     def _networks(self) -> dict[str, nn.Module]:
         averaged = {} if self._trained is self.policy else {"trained": self._trained}

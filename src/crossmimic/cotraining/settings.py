@@ -30,6 +30,8 @@ class CotrainSettings(ChunkSettings, RunSettings):
 
     batch: int = Field(64, ge=2, le=4096)
     """Samples per update, shared equally among the domains."""
+    echoes: int = Field(0, ge=0, le=16)
+    """For each of them, the head also learns from this many that were encoded in recent updates."""
     balance_datasets: bool = True
     """Within a domain, draw equally from each dataset, so that a small one is not drowned out."""
     reflect_sources: bool = True
