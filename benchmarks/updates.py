@@ -35,7 +35,7 @@ def our_imitation(device):
     planes = random.choice(np.uint8([0x55, 0x56, 0x15]), (1000, 1, 64, 16))
     videos.add({"planes": planes})
     learner = ImitationLearner(
-        Simulator(make_env("walker-walk"), 1, 64), settings, videos.snapshot()
+        Simulator(make_env("walker-walk"), 1, 64), settings, {"videos": videos.snapshot()}
     )
     state, action = (random.uniform(-1, 1, (1000, dim)).astype(np.float32) for dim in (24, 6))
     learner.replay.add({"planes": planes, "state": state, "action": action})

@@ -18,11 +18,14 @@ from crossmimic.experts.learner import ExpertLearner
 from crossmimic.imitation import settings as imitation
 from crossmimic.imitation.demonstrations import read_demonstrations
 from crossmimic.imitation.learner import ImitationLearner
+from crossmimic.imitation.streams import PRIORS
 from crossmimic.nn.devices import best_device
 from crossmimic.run.exploration import Order, explore
 from crossmimic.run.folder import Run
 
-IMITATORS = [("eb-laifo", "Slide"), ("eb-laifo", "SlidePixels"), ("eb-laifo-plain", "Slide")]
+IMITATORS = [("eb-laifo", "SlidePixels")] + [
+    (method, "Slide") for method in ("eb-laifo", "eb-laifo-plain", "c-laifo", "disentangail")
+]
 NETWORKS = ["keypoints", "unet", "transformer"]
 
 
@@ -47,7 +50,7 @@ def online(toy_videos):
             there = settings.model_copy(update={"device": device})
             if method == "expert":
                 return ExpertLearner(simulator, there)
-            return ImitationLearner(simulator, there, videos)
+            return ImitationLearner(simulator, there, dict.fromkeys(("videos", *PRIORS), videos))
 
         here = settings.model_copy(update={"device": "cpu"})
         videos = read_demonstrations([toy_videos / "100.mp4"], 10, here)
@@ -72,7 +75,9 @@ def cloning(pusht_data):
     return build
 
 
-@pytest.mark.parametrize(("method", "env"), [*IMITATORS, ("laifo", "Slide"), ("expert", "Slide")])
+@pytest.mark.parametrize(
+    ("method", "env"), [*IMITATORS, ("patchail", "Slide"), ("expert", "Slide")]
+)
 def test_an_online_update_stays_on_its_device(online, method, env):
     learner = online(method, env, "meta")
     with OneDevice():

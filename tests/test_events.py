@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crossmimic import ops
+from crossmimic.ops.motion_events import motion_events
 
 
 def random_frames(seed, *shape, low=0, high=256):
@@ -89,3 +90,12 @@ def test_cuda_agrees_with_the_cpu():
 def test_refuses_floats_and_channels_first(frames):
     with pytest.raises(ValueError, match="uint8"):
         ops.events(frames)
+
+
+@pytest.mark.parametrize(("ground", "body"), [(20, 200), (200, 20), (100, 130), (255, 0)])
+@pytest.mark.parametrize("step", [1, -1])
+def test_motion_events_show_the_way_of_an_edge_at_any_contrast(ground, body, step):
+    frames = torch.full((2, 12, 16, 3), ground, dtype=torch.uint8)
+    frames[0, :, 5:10] = frames[1, :, 5 + step : 10 + step] = body
+    expected = (frames[0] != frames[1])[..., 0] * -step
+    assert motion_events(frames)[0].tolist() == expected.tolist()

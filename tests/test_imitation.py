@@ -15,7 +15,7 @@ from crossmimic.data.video_files import find_videos
 from crossmimic.imitation.adversarial import AdversarialReward
 from crossmimic.imitation.demonstrations import Demonstrations, read_demonstrations
 from crossmimic.imitation.diagnosis import diagnose
-from crossmimic.imitation.settings import METHODS, resolve
+from crossmimic.imitation.settings import METHODS, WITH_PRIORS, resolve
 from crossmimic.nn.critics import Critics, n_step_returns
 from crossmimic.ops.patches import in_patches
 from crossmimic.run.folder import Run
@@ -69,9 +69,10 @@ def test_staying_alive_earns_nothing_by_itself(smoke, finished_run, tmp_path):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("env", ["Slide", "SlidePixels"])
-def test_every_method_trains_its_encoder_and_actor(smoke, tmp_path, method, env):
-    before = weights(smoke(tmp_path / "before", env, method=method, steps=2))
-    after = weights(smoke(tmp_path / "after", env, method=method))
+def test_every_method_trains_its_encoder_and_actor(smoke, toy_videos, tmp_path, method, env):
+    chosen = {"method": method, "prior_videos": toy_videos if method in WITH_PRIORS else None}
+    before = weights(smoke(tmp_path / "before", env, steps=2, **chosen))
+    after = weights(smoke(tmp_path / "after", env, steps=100, **chosen))
     assert not any(torch.equal(before[name], after[name]) for name in before)
 
 

@@ -55,7 +55,7 @@ def test_a_million_steps_of_events_fit_in_one_and_a_half_gigabytes(preset):
     with make_env("walker-walk") as env:
         simulator, shown = Simulator(env, 1, 64), Replay(1)
         shown.add({"planes": np.zeros((1, 1, 64, 16), np.uint8)})
-        learner = ImitationLearner(simulator, settings, shown.snapshot())
+        learner = ImitationLearner(simulator, settings, {"videos": shown.snapshot()})
         row = learner.explorer.observe(simulator.reset(0), first=True)
         learner.replay.add({name: value[None] for name, value in row.items()})
     assert 1.0e9 < learner.replay.nbytes < 1.5e9

@@ -6,8 +6,9 @@ import os
 from pathlib import Path
 from typing import Any
 
+from crossmimic.core.errors import UserError
 from crossmimic.core.files import read_toml
-from crossmimic.core.settings import RunSettings, Settings, VisionSettings
+from crossmimic.core.settings import Framing, RunSettings, Settings, VisionSettings
 from crossmimic.cotraining.settings import CotrainSettings
 from crossmimic.imitation.settings import ImitationSettings
 
@@ -34,16 +35,34 @@ def record(**options: Any) -> None:
     print(f"{len(scores)} episodes in {options['out']}, mean return {mean}")
 
 
-def inspect(path: str, as_json: bool = False, draft: bool = False, **options: Any) -> None:
+def inspect(
+    path: str,
+    as_json: bool = False,
+    draft: bool = False,
+    mapping: str | None = None,
+    everything: bool = False,
+    **options: Any,
+) -> None:
     """Describe videos or a dataset, and say what is missing and what looks wrong."""
     from crossmimic.data.draft import draft_mapping
     from crossmimic.data.formats import open_demonstrations
     from crossmimic.data.inspection import inspect
 
+    if "env" not in options and (idle := sorted(options.keys() - {"sensor"})):
+        raise UserError(
+            f"--{idle[0].replace('_', '-')} is for comparing with a simulator. Add --env."
+        )
     if draft:
         print(draft_mapping(open_demonstrations(path)))
         return
-    found = inspect(path, **options)
+    found = inspect(path, mapping, everything=everything, sensor=Framing.among(options).sensor)
+    if "env" in options:
+        from crossmimic.recipes.comparing import compare
+
+        comparison, warnings = compare(path, **options)
+        found = dataclasses.replace(
+            found, comparison=comparison, warnings=[*found.warnings, *warnings]
+        )
     print(json.dumps(dataclasses.asdict(found)) if as_json else found)
 
 
@@ -66,7 +85,7 @@ def events(path: str, out: str, fps: float = 20, **settings: Any) -> None:
     """Write a video's frames beside the events that a learner would see."""
     from crossmimic.report.pictures import preview_events
 
-    preview_events(path, out, fps, VisionSettings.parse(settings))
+    preview_events(path, out, fps, VisionSettings.among(settings), Framing.among(settings))
     print(out)
 
 

@@ -10,19 +10,20 @@ from typing import Any
 from pydantic import BaseModel
 
 from crossmimic.cli import commands
-from crossmimic.core.settings import Settings, VisionSettings
+from crossmimic.core.settings import Framing, Settings, VisionSettings
 from crossmimic.cotraining import settings as cotraining
 from crossmimic.imitation.settings import METHODS, PRESETS, ImitationSettings
 from crossmimic.recipes.tables import TABLES
 
 _ENV = "a built-in name such as walker-walk or pusht, or a Gymnasium Id or module:Id"
 _LOOK = (
-    "the simulator's appearance. dm_control: default, light, dim, body, floor, background, full. "
+    "the simulator's appearance. dm_control: default, light, dim, body, floor, background, full, "
+    "inverted. "
     "PushT: default, purple, mirrored, purple-mirrored"
 )
 _DATASETS = "LeRobot, Diffusion Policy, robomimic, EgoMimic, ALOHA, EgoVerse, EgoDex or Aria"
 _MAPPING = "what cameras and columns mean, where the files do not say"
-_VIDEOS = "a video file, or a folder of them"
+_VIDEOS = "a video or an event camera's file, or a folder of them"
 _NEW_FOLDER = "a new or empty folder"
 _JSON = "print JSON"
 _PRESET = f"{', '.join(PRESETS)} (default: fast)"
@@ -63,16 +64,28 @@ def build_parser() -> argparse.ArgumentParser:
     add("--out", required=True, metavar="DIR", help=_NEW_FOLDER)
     add("--seed", type=int, help="picks the episodes (default: 0)")
     add("--format", choices=["mp4", "lerobot"], help="default: lerobot for PushT, otherwise mp4")
-    add("--expert", metavar="RUN", help="the run to film (default: the shipped expert)")
+    add("--expert", metavar="RUN", help="the run to film, or random (default: the shipped expert)")
     add("--size", type=int, help="side of the frames, in pixels (default: 64; PushT: 96)")
     add("--max-steps", type=int, metavar="N", help="cut each episode after N control steps")
 
-    add = command(commands.inspect).add_argument
+    inspection = command(commands.inspect)
+    add = inspection.add_argument
     add("path", metavar="PATH", help=f"{_VIDEOS}, or a dataset: {_DATASETS}")
     add("--json", action="store_true", dest="as_json", help=_JSON)
     add("--all", action="store_true", dest="everything", help="read every episode and picture")
     add("--mapping", metavar="TOML", help=_MAPPING)
     add("--draft", action="store_true", help="print the beginning of a mapping instead")
+    add("--env", help=f"compare the videos' events with this simulator's: {_ENV}")
+    add("--look", help=_LOOK)
+    add(
+        "--out",
+        metavar="FILE.mp4",
+        help="with --env: both side by side (default: a temporary file)",
+    )
+    add("--expert", metavar="RUN", help="who acts there (default: the shipped expert, or random)")
+    shown = [name for name in VisionSettings.model_fields if name.startswith(("size", "event_"))]
+    shown += ["perception", *Framing.model_fields]
+    _add_settings(inspection, ImitationSettings, {}, [*shown, "action_repeat"])
 
     add = command(commands.convert).add_argument
     add("path", metavar="PATH", help=_DATASETS)
@@ -86,14 +99,16 @@ def build_parser() -> argparse.ArgumentParser:
     add("--episode", type=int, metavar="N", help="among those that have pictures (default: 0)")
 
     events = command(commands.events)
-    events.add_argument("path", metavar="PATH", help="a video file, or a folder for its first one")
+    events.add_argument("path", metavar="PATH", help=f"{_VIDEOS} for its first one")
     events.add_argument("--out", required=True, metavar="PREVIEW.mp4")
     events.add_argument("--fps", type=float, help="the learner's decisions a second (default: 20)")
-    shown = [name for name in VisionSettings.model_fields if name.startswith(("size", "event_"))]
-    _add_settings(events, VisionSettings, {}, shown)
+    _add_settings(events, ImitationSettings, {}, shown)
 
     imitate = command(commands.imitate)
     imitate.add_argument("--videos", required=True, metavar="PATH", help=_VIDEOS)
+    imitate.add_argument(
+        "--prior-videos", metavar="PATH", help="for disentangail: the same look, but no skill"
+    )
     imitate.add_argument("--env", required=True, help=_ENV)
     imitate.add_argument("--look", help=_LOOK)
     imitate.add_argument("--out", required=True, metavar="RUN", help=_NEW_FOLDER)
@@ -193,9 +208,13 @@ def _add_settings(
     group = parser.add_argument_group("settings")
     for name in names:
         field, flag = model.model_fields[name], "--" + name.replace("_", "-")
-        text = f"{field.description} Default: {defaults.get(name, field.default)}."
+        text, default = str(field.description), defaults.get(name, field.default)
+        text += "" if default in (None, "") else f" Default: {default}."
         if field.annotation is bool:
             group.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)
+        elif field.title:
+            parts = tuple(field.title.split())
+            group.add_argument(flag, nargs=len(parts), metavar=parts, help=text)
         else:
             shape = "NAME" if field.annotation is str else "N"
             choices = "|".join(typing.get_args(field.annotation))

@@ -1,9 +1,20 @@
 """Settings that several layers share. They import no PyTorch, so --help can list them."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
 
 from crossmimic.core.errors import UserError, unknown_name
 
@@ -134,8 +145,8 @@ class Settings(RunSettings):
 class VisionSettings(Checked):
     """How a policy sees."""
 
-    perception: Literal["events", "rgb"] = "events"
-    """What the encoder sees."""
+    perception: Literal["events", "motion", "rgb"] = "events"
+    """What the encoder sees. motion is events whose sign is the way that an edge moves."""
     size: int = Field(64, ge=32, le=256, multiple_of=4)
     """Side of the square frames, in pixels."""
     stack: int = Field(3, ge=1, le=16)
@@ -152,6 +163,38 @@ class VisionSettings(Checked):
     """The small encoder on 4 by 4 patches, or the paper's four convolutions."""
     latent_dim: int = Field(50, ge=1, le=4096)
     """Length of the encoder's output."""
+
+
+class Framing(Checked):
+    """Which part of each video or event file is used, and how."""
+
+    crop: tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt] | None = Field(
+        None, title="LEFT TOP WIDTH HEIGHT"
+    )
+    """Keep this box of each picture, in pixels as displayed, and then its central square."""
+    trim: tuple[NonNegativeFloat, PositiveFloat] | None = Field(None, title="START END")
+    """Keep these seconds of each file."""
+    mirror: bool = False
+    """Swap left and right, after any crop."""
+    speed: float = Field(1.0, ge=0.01, le=100)
+    """Play the files this many times as fast."""
+    deflicker: bool = False
+    """Hold a video's mean brightness steady."""
+    sensor: tuple[PositiveInt, PositiveInt] | None = Field(None, title="WIDTH HEIGHT")
+    """An event camera's size in pixels, for files that do not state it."""
+    sensor_contrast: float = Field(0.2, gt=0)
+    """The change of log brightness that one of its events stands for."""
+
+    @field_validator("trim")
+    @classmethod
+    def _in_order(cls, trim: tuple[float, float] | None) -> tuple[float, float] | None:
+        if trim and trim[0] >= trim[1]:
+            raise ValueError("the end must come after the start")
+        return trim
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return self.trim or (0, math.inf)
 
 
 class ChunkSettings(Checked):

@@ -1,8 +1,9 @@
 """What a dataset holds, and what looks wrong with it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from crossmimic.core.files import StrPath
 from crossmimic.core.types import unnamed
 from crossmimic.data import meaning, video
 from crossmimic.data.dataset import Dataset
+from crossmimic.data.event_files import is_event_file, open_events
 from crossmimic.data.findings import Findings, missing_pictures
 from crossmimic.data.formats import open_dataset
 from crossmimic.data.mapping import Entry, read_mapping
@@ -20,6 +22,14 @@ from crossmimic.data.video_files import Videos
 _EPISODES, _PIXELS = 20, 10**8
 # A small picture takes about as long as one of this size.
 _LEAST_PIXELS = 200**2
+# How the figures of several event files come to one.
+_EVENT_TOTALS: dict[str, Callable[[list[int]], Any]] = {
+    "events": sum,
+    "positive_events": sum,
+    "hot_pixels": max,
+    "first_us": min,
+    "last_us": max,
+}
 
 
 @dataclass(frozen=True)
@@ -43,10 +53,24 @@ class Inspection:
     state_names: Sequence[str] = ()
     columns: dict[str, int] = field(default_factory=dict)
     tasks: Sequence[str] = ()
+    events: int | None = None
+    """Of event files, which have no frames: how many events they hold."""
+    positive_events: int | None = None
+    hot_pixels: int | None = None
+    """The most that one file has."""
+    first_us: int | None = None
+    """The earliest timestamp, and the latest."""
+    last_us: int | None = None
+    comparison: dict[str, str | float | None] = field(default_factory=dict)
+    """With a simulator, where one is named."""
 
     def __str__(self) -> str:
         rows = [(name, getattr(self, name)) for name in ("format", "episodes", "frames", "seconds")]
         rows += [("fps", self.fps), *[("body", self.robot)] * bool(self.robot)]
+        if self.events is not None:
+            rows = [row for row in rows if self.frames or row[0] not in ("frames", "fps")]
+            rows.append(("events", f"{self.events:,}, of which {self.positive_events:,} positive"))
+            rows.append(("hot", f"up to {self.hot_pixels} pixels a file, which are left out"))
         rows += [("camera", f"{key}: {w} wide, {h} high") for key, (h, w) in self.cameras.items()]
         for label, names in (("actions", self.action_names), ("state", self.state_names)):
             listed = "" if names == unnamed(len(names)) else f": {', '.join(names)}"
@@ -56,6 +80,7 @@ class Inspection:
         if self.decoded < self.episodes:
             checked = f"numbers and first pictures of {self.read}, all pictures of {self.decoded}"
             rows.append(("checked", f"{checked}. --all reads everything."))
+        rows += [(name, value) for name, value in self.comparison.items() if value is not None]
         rows += [("warning", each) for each in self.warnings]
         return "\n".join(f"{label:10}{value}" for label, value in rows)
 
@@ -65,15 +90,20 @@ class _Scan:
     times: list[float] = field(default_factory=list)
     shape: tuple[int, int] = (0, 0)
     warnings: list[str] = field(default_factory=list)
+    events: dict[str, int] = field(default_factory=dict)
 
 
 def inspect(
-    path: StrPath, mapping: StrPath | None = None, *, everything: bool = False
+    path: StrPath,
+    mapping: StrPath | None = None,
+    *,
+    everything: bool = False,
+    sensor: tuple[int, int] | None = None,
 ) -> Inspection:
     """A bad file is a warning, unless nothing can be read at all."""
     dataset = open_dataset(path)
     if isinstance(dataset, Videos):
-        return _inspect_videos(dataset.files)
+        return _inspect_videos(dataset.files, sensor)
     entry = read_mapping(mapping).get(Path(path).resolve(), Entry())
     return _inspect_dataset(meaning.mapped(dataset, entry), entry, everything)
 
@@ -126,8 +156,8 @@ def _inspect_dataset(dataset: Dataset, entry: Entry, everything: bool) -> Inspec
     )
 
 
-def _inspect_videos(files: Sequence[Path]) -> Inspection:
-    scans = [_scan(file) for file in files]
+def _inspect_videos(files: Sequence[Path], sensor: tuple[int, int] | None) -> Inspection:
+    scans = [_scan_events(file, sensor) if is_event_file(file) else _scan(file) for file in files]
     warnings = [warning for scan in scans for warning in scan.warnings]
     readable = [scan for scan in scans if scan.times]
     if not readable:
@@ -136,20 +166,32 @@ def _inspect_videos(files: Sequence[Path]) -> Inspection:
         sizes = ", ".join(f"{width}x{height}" for height, width in sorted(shapes))
         warnings.append(f"The videos differ in size ({sizes}). Each gives its central square.")
 
-    seconds = sum(scan.times[-1] for scan in readable)
-    frames = sum(len(scan.times) for scan in readable)
+    filmed, sensed = [s for s in readable if not s.events], [s.events for s in readable if s.events]
+    seconds = sum(scan.times[-1] for scan in filmed)
+    frames = sum(len(scan.times) for scan in filmed)
     return Inspection(
-        format="video",
+        format="video" if filmed else "events",
         episodes=len(readable),
         frames=frames,
-        seconds=round(seconds, 3),
-        fps=round((frames - len(readable)) / seconds, 3) if seconds > 0 else None,
+        seconds=round(sum(scan.times[-1] for scan in readable), 3 if filmed else 6),
+        fps=round((frames - len(filmed)) / seconds, 3) if seconds > 0 else None,
         cameras={"camera": readable[0].shape},
         action_dim=None,
         warnings=warnings,
         read=len(readable),
         decoded=len(readable),
+        **{key: join([s[key] for s in sensed]) for key, join in _EVENT_TOTALS.items() if sensed},
     )
+
+
+def _scan_events(file: Path, sensor: tuple[int, int] | None) -> _Scan:
+    try:
+        found = open_events(file, sensor)
+    except UserError as error:
+        return _Scan(warnings=[str(error)])
+    counts = found.count, found.brighter, int(found.hot.sum()), found.first_us, found.last_us
+    events = dict(zip(_EVENT_TOTALS, counts, strict=True))
+    return _Scan([found.seconds], found.sensor[::-1], found.warnings, events)
 
 
 def _scan(file: Path) -> _Scan:

@@ -1,7 +1,8 @@
 """Video files, through PyAV."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
@@ -94,18 +95,27 @@ def _frames(container: Any, path: Path) -> Iterator[av.VideoFrame]:
 
 
 def resample(path: Path, rate: float, size: int) -> Iterator[Frames]:
-    """The frame nearest in time to each tick of `rate`, upright and fitted to `size` pixels."""
-    tick = 0
+    """A frame for each tick of `rate`, fitted to `size` pixels."""
+    return at_ticks(path, rate, lambda frame: fit(frame, size), (0, math.inf))
+
+
+def at_ticks(
+    path: Path, rate: float, prepare: Callable[[Frames], Frames], span: tuple[float, float]
+) -> Iterator[Frames]:
+    """The frame nearest in time to each tick of `rate` within `span`, upright and prepared."""
+    tick, (start, end) = 0, span
     frames = itertools.chain(decode(path), [None])
     for current, following in itertools.pairwise(frames):
         assert current is not None
         # Containers round timestamps, often to a millisecond.
         until = current.time + 1e-3 if following is None else (current.time + following.time) / 2
         picture = None
-        while tick / rate <= until:
-            picture = fit(current.displayed(), size) if picture is None else picture
+        while start + tick / rate <= min(until, end + 1e-9):
+            picture = prepare(current.displayed()) if picture is None else picture
             yield picture
             tick += 1
+        if until > end:
+            return
 
 
 def read_frames(path: Path, start: float = 0) -> Iterator[Frames]:
@@ -138,12 +148,15 @@ def probe(path: Path) -> tuple[float, tuple[int, int], int]:
         return float(stream.guessed_rate or 25), (stream.height, stream.width), stream.frames
 
 
-def write_video(path: Path, frames: Iterable[Frames], fps: float, *, fine: bool = False) -> None:
+def write_video(
+    path: Path, frames: Iterable[Frames], fps: float, *, fine: bool = False, crf: int = 18
+) -> None:
     """Write H.264 in an MP4 file that any player opens. Sides must be even.
 
+    A higher `crf` compresses more.
     A `fine` one is for training on: it keeps colour at full resolution and is quick to seek in.
     """
-    options = {"crf": "8", "g": "20", "preset": "veryfast"} if fine else {"crf": "18"}
+    options = {"crf": "8", "g": "20", "preset": "veryfast"} if fine else {"crf": str(crf)}
     with (
         replacing(path) as draft,
         av.open(str(draft.absolute()), "w", format="mp4") as container,

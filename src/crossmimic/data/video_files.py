@@ -1,4 +1,4 @@
-"""Plain videos as a dataset: one episode a file."""
+"""Plain videos and event files as a dataset: one episode a file."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,8 +12,10 @@ from crossmimic.core.files import StrPath, find_files
 from crossmimic.core.types import Episode
 from crossmimic.data import video
 from crossmimic.data.dataset import MAX_EPISODE_BYTES
+from crossmimic.data.event_files import EVENT_TYPES, is_event_file, is_foreign
 
 VIDEO_SUFFIXES = (".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm")
+_SUFFIXES = (*VIDEO_SUFFIXES, *EVENT_TYPES)
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Videos(Sequence[Episode]):
         if isinstance(index, slice):
             return replace(self, files=self.files[index])
         file, times, frames = self.files[index], [], []
+        if is_event_file(file):
+            raise UserError(f"{file} holds events, and no frames. See `crossmimic events`.")
         for decoded in video.decode(file):
             times.append(decoded.time)
             frames.append(decoded.displayed())
@@ -42,7 +46,7 @@ class Videos(Sequence[Episode]):
 
 
 def find_videos(path: StrPath) -> list[Path]:
-    """The file itself, or the videos in a folder and its subfolders, by name."""
+    """The file itself, or the videos and event files in a folder and its subfolders, by name."""
     path = Path(path)
     if path.is_file():
         return [path]
@@ -50,10 +54,11 @@ def find_videos(path: StrPath) -> list[Path]:
         raise UserError(f"{path} does not exist. Give a video file or a folder of them.")
     files = [
         file
-        for file in find_files(path, VIDEO_SUFFIXES)
+        for file in find_files(path, _SUFFIXES)
         # A run's rollout is no demonstration.
         if not (file.parent != path and file.with_name("policy.safetensors").exists())
+        and not is_foreign(file)
     ]
     if not files:
-        raise UserError(f"{path} holds no videos. Add files that end in {' '.join(VIDEO_SUFFIXES)}")
+        raise UserError(f"{path} holds no videos. Add files that end in {' '.join(_SUFFIXES)}")
     return files

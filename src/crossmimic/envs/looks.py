@@ -1,7 +1,7 @@
 """Named appearances of dm_control scenes. A look changes what is drawn, never the physics.
 
-The values are those of the EB-LAIfO authors' walker experiments. Every dm_control task includes
-the same sky, floor, body material and headlight, so the looks fit them all.
+But for `inverted`, the values are those of the EB-LAIfO authors' walker experiments. Every
+dm_control task has the same sky, floor, body material and headlight, so the looks fit them all.
 """
 
 from collections.abc import Mapping
@@ -34,5 +34,10 @@ LOOKS: Mapping[str, Look] = {
         _SKY: _MINT_TO_RED,
         _FLOOR: {"rgb1": ".331 .430 .852", "rgb2": ".011 .260 .400"},
         _BODY: {"rgba": ".979 .608 .106 .917"},
+    },
+    "inverted": {
+        _SKY: {"rgb1": ".95 .95 .9", "rgb2": ".8 .7 .6"},
+        _FLOOR: _MINT_TO_RED,
+        _BODY: {"rgba": ".08 .05 .05 1"},
     },
 }

@@ -18,6 +18,7 @@ from crossmimic.envs.pusht.scene import PUSHERS
 from crossmimic.envs.registry import Env, make_env
 from crossmimic.envs.simulator import read_proprioception
 from crossmimic.experts.pusher import PusherExpert
+from crossmimic.experts.random_actions import RandomActions
 from crossmimic.run import console, rollout
 from crossmimic.run.evaluation import require_fit
 from crossmimic.run.folder import require_unused
@@ -33,13 +34,25 @@ def shipped_expert(env: str) -> Policy:
             expert = PusherExpert()
         expert.load_state_dict(safetensors.torch.load_file(_SHIPPED / "pusht.safetensors"))
         return expert
-    file = _SHIPPED / f"{env}.safetensors"
-    if not file.exists():
+    if not ships_expert(env):
         raise UserError(
             f"No expert ships for {env}. Train one with `crossmimic train-expert --env {env} "
             "--out RUN`, then pass --expert RUN."
         )
-    return read_policy(file)
+    return read_policy(_SHIPPED / f"{env}.safetensors")
+
+
+def ships_expert(env: str) -> bool:
+    return env in PUSHERS or (_SHIPPED / f"{env}.safetensors").exists()
+
+
+def demonstrator(env: str, scene: Env, expert: StrPath | None) -> Policy:
+    """The shipped expert, a run's policy, or `random` actions."""
+    if expert == "random":
+        return RandomActions(scene)
+    policy = shipped_expert(env) if expert is None else load_policy(expert)
+    require_fit(policy, scene, "The expert")
+    return policy
 
 
 def record(
@@ -70,8 +83,7 @@ def record(
         closing(make_env(env, look, size)) as scene,
         console.progress_bar("Recording", episodes) as show,
     ):
-        policy = shipped_expert(env) if expert is None else load_policy(expert)
-        require_fit(policy, scene, "The expert")
+        policy = demonstrator(env, scene, expert)
 
         def rollouts() -> Iterator[rollout.Rollout]:
             for index in range(episodes):

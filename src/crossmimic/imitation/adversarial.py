@@ -25,16 +25,13 @@ class AdversarialReward(nn.Module):
 
     def loss(self, learner: Tensor, expert: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         logits, *_ = self._layers(torch.cat([learner, expert]))
-        own, shown = logits.split([len(learner), len(expert)])
-        error = (functional.softplus(own).mean() + functional.softplus(-shown).mean()) / 2
-        accuracy = ((own < 0).float().mean() + (shown > 0).float().mean()) / 2
+        error, metrics = discrimination(*logits.split([len(learner), len(expert)]))
 
         count = min(len(learner), len(expert))
         share = torch.rand(count, 1, device=learner.device)
         slopes = self.slopes(torch.lerp(learner[:count], expert[:count], share))
         wanted = 1 if self._settings.penalty == "paper" else 0
         penalty = (slopes.norm(dim=1) - wanted).square().mean()
-        metrics = {"discriminator_loss": error, "discriminator_accuracy": accuracy}
         return error + self._settings.penalty_weight * penalty, metrics
 
     def slopes(self, transitions: Tensor) -> Tensor:
@@ -56,3 +53,10 @@ class AdversarialReward(nn.Module):
         first = self.first(transitions).relu_()
         second = self.second(first).relu_()
         return self.last(second).squeeze(1).float(), first, second
+
+
+def discrimination(own: Tensor, shown: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+    """The cross-entropy of the learner's logits and the expert's, and numbers for the curve."""
+    error = (functional.softplus(own).mean() + functional.softplus(-shown).mean()) / 2
+    accuracy = ((own < 0).float().mean() + (shown > 0).float().mean()) / 2
+    return error, {"discriminator_loss": error, "discriminator_accuracy": accuracy}

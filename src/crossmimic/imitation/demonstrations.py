@@ -1,24 +1,22 @@
 """The videos as the learner perceives them."""
 
-import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.types import Tree
-from crossmimic.data import planes, video
+from crossmimic.data import planes
+from crossmimic.data.footage import Picture, read_footage
 from crossmimic.data.replay import Replay, Windows
 from crossmimic.imitation.settings import ImitationSettings
-from crossmimic.nn.perception import PERCEPTIONS, Perception
+from crossmimic.nn.perception import PERCEPTIONS
 from crossmimic.run import console
+from crossmimic.run.watching import watch
 
 MAX_BYTES = 4 * 2**30
 """Of all videos together, as they are stored: 4 million frames of events at 64 pixels."""
-
-_CHUNK_FRAMES = 256
 
 
 class Demonstrations:
@@ -26,8 +24,7 @@ class Demonstrations:
 
     def __init__(self, snapshot: Tree, settings: ImitationSettings) -> None:
         self._settings = settings
-        self.replay = Replay(int(snapshot["added"]), settings.stack, settings.device)
-        self.replay.restore(snapshot)
+        self.replay = restored(snapshot, settings)
         age = self.replay.ages
         early = age[:-1] * settings.action_repeat < settings.start_steps
         self._early_rows = np.flatnonzero(early & (age[1:] > 0))
@@ -50,44 +47,52 @@ class Demonstrations:
         return float(events.ne(0).float().mean())
 
 
+def restored(snapshot: Tree, settings: ImitationSettings) -> Replay:
+    replay = Replay(int(snapshot["added"]), settings.stack, settings.device)
+    replay.restore(snapshot)
+    return replay
+
+
 def read_demonstrations(files: list[Path], rate: float, settings: ImitationSettings) -> Tree:
-    """Resample the videos to `rate` and perceive them, as the snapshot of a replay."""
-    perception = PERCEPTIONS[settings.perception](settings)
-    row_bytes = perception.channels * settings.size**2 * perception.bits // 8
-    least = settings.stack + settings.horizon
-    episodes, count = [], 0
-    with console.progress_bar("Reading videos", len(files)) as show:
-        for file in files:
-            rows = []
-            for row in _perceive(file, rate, settings, perception):
-                rows.append(row)
-                count += 1
-                if count * row_bytes > MAX_BYTES:
+    """Resample the files to `rate` and perceive them, as the snapshot of a replay."""
+    warnings: list[str] = []
+    clips = ((file, read_footage(file, rate, settings.size, settings, warnings)) for file in files)
+    snapshot = perceived(clips, len(files), settings, least=settings.stack + settings.horizon)
+    for warning in warnings:
+        console.warn(warning)
+    return snapshot
+
+
+def perceived(
+    clips: Iterable[tuple[object, Iterable[Picture]]],
+    count: int,
+    settings: ImitationSettings,
+    least: int,
+) -> Tree:
+    """`count` clips by name, each of at `least` so many pictures, as the snapshot of a replay."""
+    perception = PERCEPTIONS[settings.perception]
+    most = MAX_BYTES // (perception.channels * settings.size**2 * perception.bits // 8)
+    episodes, total = [], 0
+    with console.progress_bar("Reading videos", count) as show:
+        for name, pictures in clips:
+            chunks = []
+            for seen in watch(pictures, settings, settings.device):
+                chunks.append(planes.pack(seen, perception.bits))
+                if (total := total + len(seen)) > most:
                     raise UserError(
-                        f"The videos pass the limit of {MAX_BYTES // row_bytes} frames at {file}. "
+                        f"The videos pass the limit of {most} frames at {name}. "
                         "Use fewer or shorter ones."
                     )
-            if len(rows) < least:
+            if (length := sum(map(len, chunks))) < least:
                 raise UserError(
-                    f"{file} is too short: it gives {len(rows)} frames at {rate:g} a second, and "
-                    f"learning needs {least} ({least / rate:.2g} s). Remove it, or film longer."
+                    f"{name} is too short: it gives {length} of the learner's decisions, and "
+                    f"learning needs {least}. Remove it, film longer, or check --trim and --speed."
                 )
-            episodes.append(rows)
+            episodes.append(chunks)
             show(len(episodes))
 
-    replay = Replay(count)
-    for rows in episodes:
-        replay.add({"planes": np.stack(rows)})
-        rows.clear()
+    replay = Replay(total)
+    for chunks in episodes:
+        replay.add({"planes": np.concatenate(chunks)})
+        chunks.clear()
     return replay.snapshot()
-
-
-def _perceive(
-    file: Path, rate: float, settings: ImitationSettings, perception: Perception
-) -> Iterator[planes.Packed]:
-    frames, before = video.resample(file, rate, settings.size), None
-    while chunk := list(itertools.islice(frames, _CHUNK_FRAMES)):
-        pictures = np.stack([chunk[0] if before is None else before, *chunk])
-        seen = perception(torch.from_numpy(pictures).to(settings.device))
-        yield from planes.pack(seen.cpu().numpy(), perception.bits)
-        before = chunk[-1]

@@ -10,14 +10,15 @@ from torch.nn import functional
 
 from crossmimic.core.settings import VisionSettings
 from crossmimic.core.types import Metrics, Tree
-from crossmimic.data import planes
 from crossmimic.data.replay import Replay, Rows
 from crossmimic.envs.simulator import Simulator
 from crossmimic.imitation.auxiliary import InverseModel, StatePredictor, side_by_side
-from crossmimic.imitation.demonstrations import Demonstrations
+from crossmimic.imitation.demonstrations import Demonstrations, restored
 from crossmimic.imitation.diagnosis import diagnose
 from crossmimic.imitation.explorer import PixelExplorer
+from crossmimic.imitation.parts import PixelReward, Stacks, Verdict
 from crossmimic.imitation.settings import ImitationSettings
+from crossmimic.imitation.streams import PRIORS, Source, Stream, gather, varied
 from crossmimic.nn.critics import Critics, n_step_returns
 from crossmimic.nn.parts import find_part
 from crossmimic.nn.pixel_policy import PixelPolicy, PixelSpec
@@ -28,10 +29,8 @@ from crossmimic.run.off_policy import Losses, OffPolicyLearner, actor_fields
 class Batch(NamedTuple):
     """Transitions. A leading dimension of 2 holds their first and last observation."""
 
-    stacks: Tensor
-    """(2, seen, ...): the first transitions, in the encoder's patches."""
-    video_stacks: Tensor
-    """(2, expert_batch, ...)."""
+    stacks: dict[str, Tensor]
+    """By stream, in the encoder's patches."""
     states: Tensor
     """(2, batch, state_dim), standardised."""
     actions: Tensor
@@ -55,9 +54,13 @@ class ImitationLearner(OffPolicyLearner):
     _settings: ImitationSettings
     explorer: PixelExplorer
 
-    def __init__(self, simulator: Simulator, settings: ImitationSettings, videos: Tree) -> None:
+    def __init__(self, simulator: Simulator, settings: ImitationSettings, footage: Tree) -> None:
+        """`footage` has the snapshot of the `videos`, and of any priors that a part asks for."""
         super().__init__(settings, settings.stack)
-        self._videos = Demonstrations(videos, settings)
+        self._videos = Demonstrations(footage["videos"], settings)
+        self._priors = {
+            each: restored(footage[each], settings) for each in PRIORS if each in footage
+        }
         latent_dim, state_dim = settings.latent_dim, simulator.state_dim
         action_dim = simulator.action_dim
 
@@ -72,35 +75,60 @@ class ImitationLearner(OffPolicyLearner):
         self.critics = Critics(
             state_dim if self._state_critics else latent_dim, action_dim, settings
         )
+
+        reward_class = find_part("reward model", settings.reward_model)
+        self._pixel_reward = issubclass(reward_class, PixelReward)
         self._state_reward = bool(predicts and settings.state_reward)
         self._true_state_reward = self._state_reward and settings.true_state_reward
-        self.reward_model: Any = find_part("reward model", settings.reward_model)(
-            2 * (state_dim if self._state_reward else latent_dim), settings
+        pair_dim = 2 * (state_dim if self._state_reward else latent_dim)
+        self.reward_model: Any = reward_class(
+            state_dim if self._pixel_reward else pair_dim, settings
         )
-        blind = self.explorer.has_teacher and self._true_state_reward
+
+        blind = self.explorer.has_teacher and (self._true_state_reward or self._pixel_reward)
         self.seen = min(settings.seen_batch, settings.batch) if blind else settings.batch
+        self.representation: Any = None
+        if name := settings.representation_loss:
+            self.representation = find_part("representation loss", name)(self.seen, settings)
+        self.streams = self._streams()
         self.to(settings.device)
 
     def sample(self, step: int, random: np.random.Generator) -> Batch:
         settings, replay = self._settings, self.replay
         windows = replay.sample(settings.batch, settings.horizon, random)
-        states, seen = replay.take("state", windows.ends), windows.ends[:, : self.seen]
+        states = replay.take("state", windows.ends)
         self.explorer.standardize.observe(states[0])
-        shown = self._videos.sample(step, random)
+        drawn: dict[Source, tuple[Replay, Rows]] = {
+            "learner": (replay, windows.ends),
+            "videos": (self._videos.replay, self._videos.sample(step, random).ends),
+        }
+        for source, prior in self._priors.items():
+            drawn[source] = (
+                prior,
+                prior.sample(settings.expert_batch, settings.horizon, random).ends,
+            )
         return Batch(
-            stacks=self._stacks(replay, seen, random),
-            video_stacks=self._stacks(self._videos.replay, shown.ends, random),
+            stacks=gather(self.streams, drawn, self.explorer.policy, settings, random),
             states=self.explorer.standardize(states),
             actions=replay.take("action", windows.rows[:, 1]),
-            previous_actions=replay.take("action", seen),
+            previous_actions=replay.take("action", windows.ends[:, : self.seen]),
             mask=send(windows.mask, settings.device),
         )
 
     def losses(self, batch: Batch, noise: Tensor) -> Losses:
-        latents, video_latents = self._encode(batch)
-        reward_loss, metrics, rewards = self._judge(batch, latents.detach(), video_latents)
+        latents = self._encode(batch.stacks["control"])
+        with torch.no_grad():
+            others: Stacks = {
+                name: self._read(batch.stacks[name])
+                for name in ("shown", "judged")
+                if name in batch.stacks
+            }
+        if self._pixel_reward:
+            verdict = self.reward_model(batch.stacks, batch.states)
+        else:
+            verdict = self._judge(batch, others.get("judged", latents.detach()), others["shown"])
         inputs = batch.states if self._state_critics else latents
-        terms = self._auxiliary_terms(batch, latents, video_latents)
+        terms = self._auxiliary_terms(batch, latents, others)
         if self.explorer.has_teacher:
             actions = self.explorer.taught(batch.states)
             error = functional.mse_loss(self.policy(latents), actions[:, : self.seen].detach())
@@ -109,46 +137,49 @@ class ImitationLearner(OffPolicyLearner):
             actions = self.policy(latents.detach())
 
         # One reward stands for the whole transition, and is spread over its decisions.
-        spread = rewards[:, None] / self._settings.horizon
+        spread = verdict.rewards[:, None] / self._settings.horizon
         future = self.critics.future(inputs[1], actions[1], noise)
         returns = n_step_returns(spread, batch.mask, future, self._settings.discount)
         terms["critic_loss"] = 1, self.critics.loss(inputs[0], batch.actions, returns)
         terms["value"] = -1, self.critics.value(inputs[0], actions[0], noise)
 
-        total = reward_loss + sum(weight * loss for weight, loss in terms.values())
-        metrics = metrics | {name: loss for name, (_, loss) in terms.items()}
+        total = verdict.loss + sum(weight * loss for weight, loss in terms.values())
+        metrics = verdict.metrics | {name: loss for name, (_, loss) in terms.items()}
         return total, metrics | {"latent_spread": latents[0].detach().std(0).mean()}
 
     def diagnose(self, metrics: Metrics) -> list[str]:
-        if self._settings.perception == "events":
+        if self._settings.perception != "rgb":
             metrics = metrics | {"video_event_share": self._videos.event_share()}
         return diagnose(metrics)
 
     def _learning_rates(self) -> Mapping[nn.Module, float]:
         return {self.reward_model: self._settings.discriminator_learning_rate}
 
-    def _stacks(self, replay: Replay, ends: Rows, random: np.random.Generator) -> Tensor:
-        reach, policy = self._settings.random_shift, self.explorer.policy
-        shifts = random.integers(-reach, reach, (ends.size, 2), endpoint=True)
-        packed = replay.take("planes", replay.with_history(ends.ravel()))
-        stacks = planes.unpack(packed, policy.perception.bits, shifts, policy.encoder.patch)
-        return stacks.view(*ends.shape, *stacks.shape[1:])
+    def _streams(self) -> dict[str, Stream]:
+        settings = self._settings
+        control, judged = varied(settings.augment_control), varied(settings.augment_reward)
+        streams = {"control": Stream("learner", self.seen, control)}
+        if not self._pixel_reward or (self.inverse and settings.cloning_weight):
+            streams["shown"] = Stream("videos", settings.expert_batch, judged)
+        if not self._pixel_reward and judged != control:
+            streams["judged"] = Stream("learner", self.seen, judged)
+        for part in (self.reward_model, self.representation):
+            streams |= getattr(part, "streams", {})
+        return streams
 
-    def _encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Each stack once, and with a graph only where a loss will use it."""
-        encoder, (first, last) = self.explorer.policy.encoder.read, batch.stacks
-        with torch.no_grad():
-            video_latents = encoder(batch.video_stacks.flatten(0, 1)).unflatten(0, (2, -1))
+    def _read(self, pair: Tensor) -> Tensor:
+        return self.explorer.policy.encoder.read(pair.flatten(0, 1)).view(*pair.shape[:2], -1)
+
+    def _encode(self, pair: Tensor) -> Tensor:
+        """With a graph only where a loss will use it."""
         if self.predictor or self.inverse or self.explorer.has_teacher:
-            return encoder(batch.stacks.flatten(0, 1)).unflatten(0, (2, -1)), video_latents
+            return self._read(pair)
+        encode = self.explorer.policy.encoder.read
         with torch.no_grad():
-            later = encoder(last)
-        return torch.stack([encoder(first), later]), video_latents
+            later = encode(pair[1])
+        return torch.stack([encode(pair[0]), later])
 
-    def _judge(
-        self, batch: Batch, latents: Tensor, video_latents: Tensor
-    ) -> tuple[Tensor, dict[str, Tensor], Tensor]:
-        """The reward model's loss and metrics, and the rewards of the learner's transitions."""
+    def _judge(self, batch: Batch, latents: Tensor, video_latents: Tensor) -> Verdict:
         features = torch.cat([latents, video_latents], 1)
         # Both sides pass through the predictor, so its errors do not give the videos away.
         if self.predictor is not None and self._state_reward:
@@ -158,9 +189,9 @@ class ImitationLearner(OffPolicyLearner):
         loss, metrics = self.reward_model.loss(own, shown)
         with torch.no_grad():
             judged = side_by_side(batch.states) if self._true_state_reward else own
-            return loss, metrics, self.reward_model(judged)
+            return Verdict(loss, metrics, self.reward_model(judged))
 
-    def _auxiliary_terms(self, batch: Batch, latents: Tensor, video_latents: Tensor) -> _Terms:
+    def _auxiliary_terms(self, batch: Batch, latents: Tensor, others: Stacks) -> _Terms:
         settings = self._settings
         terms: _Terms = {}
         if self.predictor is not None:
@@ -171,7 +202,10 @@ class ImitationLearner(OffPolicyLearner):
             terms["inverse_loss"] = settings.inverse_weight, error
         if self.inverse is not None and settings.cloning_weight:
             with torch.no_grad():
-                labels = self.inverse(video_latents).clamp(-1, 1)
-            error = functional.mse_loss(self.policy(video_latents[0]), labels)
+                labels = self.inverse(others["shown"]).clamp(-1, 1)
+            error = functional.mse_loss(self.policy(others["shown"][0]), labels)
             terms["cloning_loss"] = settings.cloning_weight, error
+        if self.representation is not None:
+            error = self.representation(self.explorer.policy.encoder.read, batch.stacks, latents)
+            terms["representation_loss"] = settings.representation_weight, error
         return terms

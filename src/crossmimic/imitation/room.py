@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from crossmimic.core.files import StrPath
+from crossmimic.data.planes import Packed
 from crossmimic.data.replay import Replay
 from crossmimic.envs.simulator import Simulator
 from crossmimic.imitation.learner import ImitationLearner
@@ -13,17 +14,21 @@ from crossmimic.nn.perception import PERCEPTIONS
 from crossmimic.run import room
 
 
-def require_room(simulator: Simulator, settings: ImitationSettings, out: StrPath) -> None:
-    perception, size = PERCEPTIONS[settings.perception], settings.size
-    planes = np.zeros((2, perception.channels, size, size * perception.bits // 8), np.uint8)
+def rehearse(simulator: Simulator, settings: ImitationSettings) -> ImitationLearner:
     videos = Replay(2)
-    videos.add({"planes": planes})
-    shown, empty = videos.snapshot(), settings.model_copy(update={"device": "meta"})
+    videos.add({"planes": np.stack([_row(settings)] * 2)})
+    footage, empty = {"videos": videos.snapshot()}, settings.model_copy(update={"device": "meta"})
     with torch.device("meta"):
-        learner = ImitationLearner(simulator, empty, shown)
+        return ImitationLearner(simulator, empty, footage)
+
+
+def require_room(
+    learner: ImitationLearner, simulator: Simulator, settings: ImitationSettings, out: StrPath
+) -> None:
+    perception, size = PERCEPTIONS[settings.perception], settings.size
     weights = room.weight_bytes(learner)
 
-    row = planes[0].nbytes + 4 * (simulator.state_dim + simulator.action_dim)
+    row = _row(settings).nbytes + 4 * (simulator.state_dim + simulator.action_dim)
     filled = row * min(settings.replay_rows, settings.steps // settings.action_repeat)
     # Only on a CPU do the rows that are never written take no memory.
     replay = filled if settings.device == "cpu" else row * settings.replay_rows
@@ -40,3 +45,8 @@ def require_room(simulator: Simulator, settings: ImitationSettings, out: StrPath
         },
     )
     room.require_disk(out, filled + weights)
+
+
+def _row(settings: ImitationSettings) -> Packed:
+    perception, size = PERCEPTIONS[settings.perception], settings.size
+    return np.zeros((perception.channels, size, size * perception.bits // 8), np.uint8)

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 
-from crossmimic.core.settings import Settings, VisionSettings, layered
+from crossmimic.core.errors import UserError
+from crossmimic.core.settings import Framing, Settings, VisionSettings, layered
 
 
-class ImitationSettings(VisionSettings, Settings):
+class ImitationSettings(Framing, VisionSettings, Settings):
     """An "addition" is something that `fast` does and the paper does not."""
 
     expert_batch: int = Field(32, ge=2, le=2**16)
@@ -17,6 +18,18 @@ class ImitationSettings(VisionSettings, Settings):
     """Addition: with a teacher, only this many of the learner's transitions pass the encoder."""
     random_shift: int = Field(2, ge=0, le=16)
     """Training observations move by up to this many pixels."""
+    augment_control: bool = False
+    """The actor and the critics see augmented colours, in place of that shift."""
+    augment_reward: bool = False
+    """The reward model does."""
+    augmentation: Literal["colour", "brightness"] = "colour"
+    """What that changes. The paper gives its rivals brightness where only the light differs."""
+    brightness_range: tuple[PositiveFloat, PositiveFloat] = Field((1, 4), title="LEAST MOST")
+    """The factors of the brightness augmentation."""
+    representation_loss: str = ""
+    """One more loss on the encoder, as module:Class."""
+    representation_weight: float = Field(1.0, ge=0)
+    """Its weight."""
 
     reward_model: str = "crossmimic.imitation.adversarial:AdversarialReward"
     """The class that turns transitions into rewards, as module:Class."""
@@ -122,12 +135,35 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
     },
 }
 
+_AUGMENTED: Mapping[str, Any] = {
+    "perception": "rgb",
+    "augment_control": True,
+    "augment_reward": True,
+    "discriminator_learning_rate": 4e-4,
+}
+_PARTS = "crossmimic.imitation.methods."
+
 METHODS: Mapping[str, Mapping[str, Any]] = {
     "eb-laifo": {},
     "eb-laifo-plain": _PAPER_LOSSES,
+    "eb-laifo-invariant": {"perception": "motion"},
     "laifo": {"perception": "rgb"},
+    "laifo-aug": _AUGMENTED,
+    "c-laifo": {
+        "perception": "rgb",
+        "augment_control": True,
+        "representation_loss": _PARTS + "c_laifo:ContrastiveLoss",
+    },
+    # The compiler cannot differentiate the backward pass in its gradient penalty.
+    "patchail": {**_AUGMENTED, "reward_model": _PARTS + "patchail:PatchReward", "compile": "never"},
+    "disentangail": {**_AUGMENTED, "reward_model": _PARTS + "disentangail:DisentangledReward"},
 }
+WITH_PRIORS = ("disentangail",)
+"""The methods for which a sweep films footage without skill."""
 
 
 def resolve(method: str, preset: str, overrides: Mapping[str, Any]) -> ImitationSettings:
-    return ImitationSettings.parse(layered(PRESETS, preset, METHODS, method, overrides))
+    settings = ImitationSettings.parse(layered(PRESETS, preset, METHODS, method, overrides))
+    if (settings.augment_control or settings.augment_reward) and settings.perception != "rgb":
+        raise UserError("Only colours can be augmented. Add --perception rgb.")
+    return settings

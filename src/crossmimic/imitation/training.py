@@ -8,17 +8,20 @@ from typing import Any
 import numpy as np
 import torch
 
+from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.types import Tree
-from crossmimic.data import video
+from crossmimic.data.event_files import is_event_file
+from crossmimic.data.footage import read_footage
 from crossmimic.data.video_files import find_videos
 from crossmimic.envs.registry import Scene, make_env
 from crossmimic.envs.simulator import Simulator
 from crossmimic.imitation.demonstrations import read_demonstrations
 from crossmimic.imitation.learner import ImitationLearner
-from crossmimic.imitation.room import require_room
+from crossmimic.imitation.priors import read_priors
+from crossmimic.imitation.room import rehearse, require_room
 from crossmimic.imitation.settings import ImitationSettings, resolve
-from crossmimic.nn.parts import find_part
+from crossmimic.imitation.streams import PRIORS
 from crossmimic.report.page import CLIP_FRAMES, write_report
 from crossmimic.run.folder import Run, RunConfig, require_unused
 from crossmimic.run.online import OnlineLoop, prepare_online
@@ -32,17 +35,19 @@ def imitate(
     look: str = "default",
     method: str = "eb-laifo",
     preset: str = "fast",
+    prior_videos: StrPath | None = None,
     **overrides: Any,
 ) -> Path:
     """Learn a policy for `env` from `videos`, and return the run's folder, `out`.
 
     Args:
-        videos: a video file or a folder of them, one episode a file.
+        videos: a video or an event camera's file, or a folder of them; one episode a file.
         env: a built-in name, or a Gymnasium `Id` or `module:Id`.
         out: a new or empty folder.
         look: the appearance of the learner's own simulator.
-        method: `eb-laifo`, `eb-laifo-plain` or `laifo`.
+        method: `eb-laifo`, or another that `crossmimic imitate --help` lists.
         preset: `fast`, `paper` or `smoke`.
+        prior_videos: for `disentangail`: videos in the same look that show no skill.
         overrides: any setting of `crossmimic imitate --help`, such as `steps` or `seed`.
 
     Raises:
@@ -51,24 +56,37 @@ def imitate(
     settings = resolve(method, preset, overrides)
     require_unused(out)
     files = find_videos(videos)
-    find_part("reward model", settings.reward_model)
     with closing(make_env(env, look, settings.size)) as trial:
         simulator = Simulator(trial, settings.action_repeat, settings.size)
         simulator.reset(0)
-        if trial.metadata.get("static_camera") and "event_shift" not in overrides:
+        # An event camera has no earlier frame to shift.
+        shifts = trial.metadata.get("static_camera") and not any(map(is_event_file, files))
+        if shifts and "event_shift" not in overrides:
             settings = settings.model_copy(update={"event_shift": 1})
-    config = RunConfig(
-        kind="imitate",
-        env=env,
-        look=look,
-        method=method,
-        preset=preset,
-        videos=str(videos),
-        settings=settings.model_dump(),
-    )
-    settings = prepare_online(settings)
-    require_room(simulator, settings, out)
-    with Run.create(out, config, videos=_read(files, simulator.decision_rate, settings)) as run:
+        config = RunConfig(
+            kind="imitate",
+            env=env,
+            look=look,
+            method=method,
+            preset=preset,
+            videos=str(videos),
+            settings=settings.model_dump(),
+        )
+        settings = prepare_online(settings)
+        rehearsal = rehearse(simulator, settings)
+        require_room(rehearsal, simulator, settings, out)
+        needs_priors = any(each.source in PRIORS for each in rehearsal.streams.values())
+        if needs_priors and prior_videos is None:
+            raise UserError(
+                f"{method} also needs videos in the same look that do not show the task done. "
+                "Give --prior-videos; `crossmimic record --expert random` films some."
+            )
+        if prior_videos is not None and not needs_priors:
+            raise UserError(f"{method} has no use for --prior-videos. Leave it out.")
+        priors = find_videos(prior_videos) if prior_videos is not None else []
+        stored = {"videos": _read(files, priors, simulator, settings)}
+    with Run.create(out, config, **stored) as run:
+        stored.clear()
         continue_imitation(run)
     return run.path
 
@@ -79,12 +97,17 @@ def continue_imitation(run: Run) -> None:
     scene = Scene(run.config.env, run.config.look, settings.size)
     with closing(scene.make()) as env:
         simulator = Simulator(env, settings.action_repeat, settings.size)
-    learner = ImitationLearner(simulator, settings, run.tensors("videos")["replay"])
+    learner = ImitationLearner(simulator, settings, run.tensors("videos"))
     OnlineLoop(run, settings, learner, scene).train()
     write_report(run)
 
 
-def _read(files: list[Path], rate: float, settings: ImitationSettings) -> Tree:
-    replay = read_demonstrations(files, rate, settings)
-    clip = itertools.islice(video.resample(files[0], rate, settings.size), CLIP_FRAMES)
-    return {"replay": replay, "clip": torch.from_numpy(np.stack(list(clip)))}
+def _read(
+    files: list[Path], priors: list[Path], simulator: Simulator, settings: ImitationSettings
+) -> Tree:
+    rate = simulator.decision_rate
+    footage = {"videos": read_demonstrations(files, rate, settings)}
+    if priors:
+        footage |= read_priors(priors, simulator, settings)
+    clip = itertools.islice(read_footage(files[0], rate, settings.size, settings), CLIP_FRAMES)
+    return footage | {"clip": torch.from_numpy(np.stack(list(clip)))}

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-_GREY = (0.299, 0.587, 0.114)
+GREY = (0.299, 0.587, 0.114)
 
 
 def events(
@@ -36,20 +36,29 @@ def events(
     if not (threshold > 0 and log_offset > 0 and shift >= 0 and noise >= 0):
         raise ValueError("threshold and log_offset must be positive, shift and noise at least 0")
 
+    before, after = consecutive((grey(frames) + log_offset).log(), shift)
+    fired = fire(after - before, threshold, noise)
+    return fired if signed else fired.abs()
+
+
+def grey(frames: Tensor) -> Tensor:
+    """From 0 to 1."""
     # Not a matrix product, which autocast would round to 8 bits.
     red, green, blue = frames.float().unbind(-1)
-    grey = _GREY[0] * red + _GREY[1] * green + _GREY[2] * blue
-    brightness = (grey / 255 + log_offset).log()
+    return (GREY[0] * red + GREY[1] * green + GREY[2] * blue) / 255
 
-    before, after = brightness[..., :-1, :, :], brightness[..., 1:, :, :]
-    if shift:
-        for axis in (-2, -1):
-            length = before.shape[axis]
-            moved = torch.arange(shift, length + shift, device=frames.device)
-            before = before.index_select(axis, moved.clamp_(max=length - 1))
-    change = after - before
+
+def consecutive(pictures: Tensor, shift: int) -> tuple[Tensor, Tensor]:
+    """(..., T, H, W) -> all but the last, shifted, and all but the first."""
+    before = pictures[..., :-1, :, :]
+    for axis in (-2, -1) if shift else ():
+        length = before.shape[axis]
+        moved = torch.arange(shift, length + shift, device=pictures.device)
+        before = before.index_select(axis, moved.clamp_(max=length - 1))
+    return before, pictures[..., 1:, :, :]
+
+
+def fire(change: Tensor, threshold: float, noise: float) -> Tensor:
     if noise:
-        change += noise * torch.randn_like(change)
-
-    brighter, darker = (change >= threshold).to(torch.int8), (change <= -threshold).to(torch.int8)
-    return brighter - darker if signed else brighter + darker
+        change = change + noise * torch.randn_like(change)
+    return (change >= threshold).to(torch.int8) - (change <= -threshold).to(torch.int8)

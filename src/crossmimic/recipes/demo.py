@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from crossmimic.envs.registry import make_env
 from crossmimic.experts.recording import record, shipped_expert
 from crossmimic.imitation.training import imitate
 from crossmimic.recipes.cores import free_cores, one_thread_pool
+from crossmimic.recipes.filming import film
 from crossmimic.recipes.tables import PUSHT, Recording
 from crossmimic.run import console, rollout
 from crossmimic.run.evaluation import evaluate
@@ -71,8 +71,8 @@ def cotrain_demo(out: StrPath | None, seed: int = 0) -> dict[Path, dict[str, rol
 
 def _record(path: Path, recording: Recording) -> None:
     console.share(path.name)
-    env, look, episodes, seed = astuple(recording)
-    console.say(f"{len(record(env, path, episodes, look=look, seed=seed))} episodes")
+    film(recording, path)
+    console.say(f"{recording.episodes} episodes")
 
 
 def _learn_pusht(run: Path, datasets: list[Path], seed: int) -> dict[str, rollout.Evaluation]:
@@ -90,8 +90,8 @@ def _learn_pusht(run: Path, datasets: list[Path], seed: int) -> dict[str, rollou
         **_PUSHT_SETTINGS,
     )
     return {
-        setting: evaluate(run, look=look, episodes=_PUSHT_EPISODES)
-        for setting, (_, look) in PUSHT.settings.items()
+        name: evaluate(run, look=setting.look, episodes=_PUSHT_EPISODES)
+        for name, setting in PUSHT.settings.items()
     }
 
 

@@ -15,6 +15,7 @@ from crossmimic.core.errors import INSTALL_EGL, first_line
 _DECODERS = {"H.264": "h264", "HEVC": "hevc", "VP9": "vp9", "AV1": "libdav1d"}
 _EXTRAS = {
     "aria": ("projectaria_tools.core", "Project Aria's recordings"),
+    "events": ("faery", "event cameras' files"),
     "onnx": ("onnxscript", "export"),
     "ray": ("ray", "sweep --ray"),
     "tensorboard": ("tensorboard", "--tensorboard"),

@@ -1,6 +1,7 @@
 """The pieces of a sweep. Each keeps what it has finished, so a second call is quick."""
 
 import contextlib
+import itertools
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,10 +15,11 @@ from crossmimic.core.files import write_text
 from crossmimic.cotraining import settings as cotrain_settings
 from crossmimic.cotraining.training import cotrain
 from crossmimic.envs.registry import make_env
-from crossmimic.experts.recording import record, shipped_expert
+from crossmimic.experts.recording import shipped_expert
 from crossmimic.imitation import settings as imitation_settings
 from crossmimic.imitation.training import imitate
 from crossmimic.nn.devices import best_device
+from crossmimic.recipes.filming import film
 from crossmimic.recipes.results import Result
 from crossmimic.recipes.resuming import resume
 from crossmimic.recipes.tables import CotrainTable, ImitationTable, Recording
@@ -27,6 +29,7 @@ from crossmimic.run.folder import Run
 
 Job = Callable[[], list[Result]]
 
+_PRIOR_VIDEOS = 20
 _RESULT = TypeAdapter(Result)
 
 
@@ -42,48 +45,58 @@ class Plan:
     data: Path | None
     commit: str
 
-    def preparations(self) -> list[Job]:
+    def preparations(self, methods: Sequence[str]) -> list[Job]:
         """Record the demonstrator, and score it."""
         if isinstance(self.table, ImitationTable):
-            recordings = [self._videos(setting) for setting in self.settings]
+            recordings = [
+                recording
+                for setting, method in itertools.product(self.settings, methods)
+                for recording in self._footage(setting, method).values()
+            ]
         else:
             recordings = [each for each in (self.table.target, *self.table.sources) if each]
-        jobs: list[Job] = [partial(self._record, each) for each in recordings]
+        jobs: list[Job] = [partial(self._record, each) for each in dict.fromkeys(recordings)]
         return jobs + [partial(self._score_expert, setting) for setting in self.settings]
 
-    def runs(self, method: str, seed: int) -> list[Job]:
+    def runs(self, method: str, seed: int, settings: Sequence[str]) -> list[Job]:
         table = self.table
         if isinstance(table, ImitationTable):
             imitation_settings.resolve(method, self.preset, {"seed": seed})
             return [
                 partial(
                     self._train,
-                    partial(
-                        imitate,
-                        self._folder(self._videos(setting)),
-                        table.env,
-                        look=table.settings[setting][1],
-                    ),
-                    f"{method}_{setting}",
+                    self._imitate(name, method),
+                    f"{method}_{name}",
                     method,
                     seed,
-                    [setting],
+                    [name],
                 )
-                for setting in self.settings
+                for name in settings
             ]
         cotrain_settings.resolve(method, self.preset, {"seed": seed})
         target = self._folder(table.target) if table.target else self.data
         if target is None:
             raise UserError("This table learns from Diffusion Policy's PushT zarr. Give --data.")
         start = partial(cotrain, target, source=[*map(self._folder, table.sources)], env=table.env)
-        return [partial(self._train, start, f"{method}_{table.env}", method, seed, self.settings)]
+        return [partial(self._train, start, f"{method}_{table.env}", method, seed, settings)]
 
-    def _videos(self, setting: str) -> Recording:
-        assert isinstance(self.table, ImitationTable)
-        return Recording(self.table.env, self.table.settings[setting][0], self.table.videos)
+    def _imitate(self, name: str, method: str) -> Callable[..., Path]:
+        setting = self.table.settings[name]
+        folders = {key: self._folder(each) for key, each in self._footage(name, method).items()}
+        given = {**folders, **setting.overrides}
+        return partial(imitate, env=self.table.env, look=setting.look, **given)
 
-    def _folder(self, recording: Recording) -> Path:
-        return self.out / f"{recording.env}_{recording.look}_{self._count(recording.episodes)}"
+    def _footage(self, name: str, method: str) -> dict[str, Recording]:
+        """By the argument of `imitate` that takes it."""
+        env, setting = self.table.env, self.table.settings[name]
+        footage = {"videos": Recording(env, setting.shown, setting.videos, camera=setting.camera)}
+        if method in imitation_settings.WITH_PRIORS:
+            footage["prior_videos"] = Recording(env, setting.shown, _PRIOR_VIDEOS, 1, skilled=False)
+        return footage
+
+    def _folder(self, each: Recording) -> Path:
+        parts = each.env, each.look, each.camera, "" if each.skilled else "random"
+        return self.out / "_".join([*filter(None, parts), str(self._count(each.episodes))])
 
     def _count(self, episodes: int) -> int:
         # A smoke sweep checks the plumbing, for which one episode is enough.
@@ -94,8 +107,7 @@ class Plan:
         if not folder.exists():
             draft = folder.with_name(f".{folder.name}")
             shutil.rmtree(draft, ignore_errors=True)
-            episodes = self._count(recording.episodes)
-            record(recording.env, draft, episodes, look=recording.look, seed=recording.seed)
+            film(replace(recording, episodes=self._count(recording.episodes)), draft)
             draft.rename(folder)
         return []
 
@@ -103,7 +115,7 @@ class Plan:
         table = self.table
 
         def measure() -> Result:
-            with contextlib.closing(make_env(table.env, table.settings[setting][0])) as env:
+            with contextlib.closing(make_env(table.env, table.settings[setting].shown)) as env:
                 played = rollout.score(
                     shipped_expert(table.env), env, self._count(table.episodes), 0
                 )
@@ -138,7 +150,8 @@ class Plan:
 
     def _score(self, run: Run, setting: str) -> Result:
         last, stored = run.metrics()[-1], run.config.settings
-        look, episodes = self.table.settings[setting][1], self._count(self.table.episodes)
+        look, episodes = self.table.settings[setting].look, self._count(self.table.episodes)
+        curve = run.metrics() if isinstance(self.table, ImitationTable) else []
         played = evaluate(run.path, look=look, episodes=episodes)
         return replace(
             self._result(run.config.method, setting, stored["seed"], played),
@@ -146,6 +159,7 @@ class Plan:
             wall_s=round(last["wall_s"]),
             cores=stored["threads"] + stored["background"],
             device=best_device(stored["device"]).partition(":")[0],
+            curve={row["step"]: round(row["return"], 1) for row in curve},
         )
 
     def _result(self, method: str, setting: str, seed: int, played: rollout.Evaluation) -> Result:

@@ -28,9 +28,13 @@ class Result:
     commit: str
     scores: list[float]
     """One per episode. They are no column."""
+    curve: dict[int, float] = dataclasses.field(default_factory=dict)
+    """Returns during training, by step. Nor is this."""
 
 
-_COLUMNS = [field.name for field in dataclasses.fields(Result) if field.name != "scores"]
+_COLUMNS = [
+    each.name for each in dataclasses.fields(Result) if each.name not in ("scores", "curve")
+]
 _IDENTITY = ("setting", "method", "preset", "seed")
 
 
@@ -59,8 +63,20 @@ def store_result(file: Path, result: Result) -> None:
         writer = csv.DictWriter(lines, _COLUMNS, lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows[identity] for identity in sorted(rows))
-    name = "_".join(new[name] for name in _IDENTITY)
-    write_text(file.with_suffix("") / f"{name}.json", json.dumps(result.scores) + "\n")
+    write_text(_beside(file, new, ".json"), json.dumps(result.scores) + "\n")
+    if result.curve:
+        write_text(_beside(file, new, ".curve.json"), json.dumps(result.curve) + "\n")
+
+
+def read_curve(file: Path, row: dict[str, str]) -> dict[int, float]:
+    """Empty where the row has none."""
+    stored = _beside(file, row, ".curve.json")
+    points = json.loads(stored.read_bytes()) if stored.exists() else {}
+    return {int(step): value for step, value in points.items()}
+
+
+def _beside(file: Path, row: dict[str, str], suffix: str) -> Path:
+    return file.with_suffix("") / ("_".join(row[name] for name in _IDENTITY) + suffix)
 
 
 def current_commit() -> str:

@@ -11,6 +11,7 @@ from crossmimic.core.files import StrPath
 from crossmimic.nn.devices import best_device
 from crossmimic.recipes.cluster import ray_pool
 from crossmimic.recipes.cores import free_cores, one_thread_pool
+from crossmimic.recipes.figures import draw_table
 from crossmimic.recipes.jobs import Plan
 from crossmimic.recipes.results import Result, current_commit, read_results, store_result
 from crossmimic.recipes.tables import TABLES
@@ -55,16 +56,17 @@ def sweep(
             data=Path(data).absolute() if data else None,
             commit=current_commit(),
         )
-        runs = [
-            job
-            for method in dict.fromkeys(methods or table.seeds)
-            for seed in dict.fromkeys(seeds or table.seeds.get(method, (0,)))
-            for job in plan.runs(method, seed)
-        ]
-        for jobs in (plan.preparations(), runs):
+        planned, runs = table.seeds_in(preset), []
+        methods = list(dict.fromkeys(methods or planned))
+        for method in methods:
+            where = [name for name in chosen if settings or table.settings[name].takes(method)]
+            for seed in dict.fromkeys(seeds or planned.get(method, (0,))):
+                runs += plan.runs(method, seed, where)
+        for jobs in (plan.preparations(methods), runs):
             for row in _as_finished(map(pool.submit, jobs), workers):
                 store_result(file, row)
                 console.say(f"{row.method}, {row.setting}, seed {row.seed}: {row.score}")
+    draw_table(file)
     return file
 
 

@@ -1,7 +1,8 @@
 """The tables that `sweep` fills: which runs, on which recordings, scored in which looks."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -12,25 +13,51 @@ class Recording:
     look: str
     episodes: int
     seed: int = 0
+    camera: str = ""
+    """One of `cameras.CAMERAS`, or the plain one."""
+    skilled: bool = True
+    """If not, it acts at random."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    shown: str
+    """The demonstrator's look."""
+    look: str = "default"
+    """The learner's."""
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    methods: tuple[str, ...] = ()
+    """Those that run in it unless it is asked for by name. If none is listed, all do."""
+    camera: str = ""
+    videos: int = 100
+
+    def takes(self, method: str) -> bool:
+        return not self.methods or method in self.methods
 
 
 @dataclass(frozen=True)
 class Table:
     env: str
-    settings: Mapping[str, tuple[str, str]]
-    """Name -> the demonstrator's look and the learner's."""
+    settings: Mapping[str, Setting]
     seeds: Mapping[str, tuple[int, ...]]
     """Method -> its training seeds."""
     episodes: int
     """Episodes that a policy is scored on."""
+
+    def seeds_in(self, preset: str) -> Mapping[str, tuple[int, ...]]:
+        return self.seeds
 
 
 @dataclass(frozen=True)
 class ImitationTable(Table):
     """Each setting has its own runs."""
 
-    videos: int
-    """Episodes that the demonstrator is filmed for."""
+    paper_methods: tuple[str, ...]
+    """Those that `--preset paper` runs, on five seeds."""
+
+    def seeds_in(self, preset: str) -> Mapping[str, tuple[int, ...]]:
+        published = dict.fromkeys(self.paper_methods, (0, 1, 2, 3, 4))
+        return published if preset == "paper" else self.seeds
 
 
 @dataclass(frozen=True)
@@ -42,8 +69,8 @@ class CotrainTable(Table):
     sources: tuple[Recording, ...] = ()
 
 
-def _looks(**looks: str) -> dict[str, tuple[str, str]]:
-    return {name.replace("_", "-"): (look, look) for name, look in looks.items()}
+def _looks(**looks: str) -> dict[str, Setting]:
+    return {name.replace("_", "-"): Setting(look, look) for name, look in looks.items()}
 
 
 PUSHT = CotrainTable(
@@ -67,18 +94,37 @@ PUSHT = CotrainTable(
     ),
 )
 
+_RIVALS = "laifo-aug", "c-laifo", "patchail", "disentangail"
+
 TABLES: Mapping[str, ImitationTable | CotrainTable] = {
     "walker": ImitationTable(
         env="walker-walk",
         settings={
-            "full": ("full", "default"),
-            "light": ("light", "dim"),
-            "body": ("body", "default"),
-            "floor": ("floor", "default"),
-            "background": ("background", "default"),
+            "full": Setting("full"),
+            "light": Setting("light", "dim", {"augmentation": "brightness"}),
+            "body": Setting("body"),
+            "floor": Setting("floor"),
+            "background": Setting("background"),
+            "no-gap": Setting("default", methods=_RIVALS),
+            "inverted": Setting("inverted", methods=("eb-laifo", "eb-laifo-invariant")),
+            "event-files": Setting("full", methods=("eb-laifo",), camera="events", videos=20),
+            "messy": Setting("full", "default", {"deflicker": True}, ("eb-laifo",), "messy", 10),
         },
-        seeds={"eb-laifo": (0, 1, 2), "laifo": (0,), "eb-laifo-plain": (0,)},
-        videos=100,
+        seeds={
+            "eb-laifo": (0, 1, 2),
+            **dict.fromkeys(("eb-laifo-invariant", "eb-laifo-plain", "laifo", *_RIVALS), (0,)),
+        },
+        paper_methods=("eb-laifo", *_RIVALS),
+        episodes=20,
+    ),
+    "noise": ImitationTable(
+        env="walker-walk",
+        settings={
+            f"noise-{level}": Setting("full", overrides={"event_noise": level})
+            for level in (0.01, 0.1, 0.2, 0.5)
+        },
+        seeds={"eb-laifo": (0,)},
+        paper_methods=("eb-laifo",),
         episodes=20,
     ),
     "pusht": PUSHT,

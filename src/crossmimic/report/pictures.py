@@ -5,26 +5,36 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
-from crossmimic.core.settings import VisionSettings
+from crossmimic.core.settings import Framing, VisionSettings
 from crossmimic.core.types import Frames
 from crossmimic.data import video
+from crossmimic.data.footage import Picture, read_footage
 from crossmimic.data.video_files import find_videos
-from crossmimic.nn.perception import Events
+from crossmimic.run import console
+from crossmimic.run.watching import watch
 
 # Indexed by the event: none, brighter, and at -1 darker. Blue and orange suit colour-blind eyes.
 _EVENT_COLOURS = np.array([[16, 16, 20], [255, 170, 60], [70, 150, 255]], np.uint8)
 
 
-def beside_events(frames: Iterable[Frames], vision: VisionSettings) -> Iterator[Frames]:
-    """Each frame but the first, with its events to its right."""
-    perceive = Events(vision)
-    for pair in itertools.pairwise(frames):
-        events = perceive(torch.from_numpy(np.stack(pair)))[0, 0].numpy()
-        yield np.concatenate([pair[1], _EVENT_COLOURS[events]], 1)
+def beside_events(pictures: Iterable[Picture], vision: VisionSettings) -> Iterator[Frames]:
+    """Each picture but the first, with its events to its right."""
+    if vision.perception == "rgb":
+        vision = vision.model_copy(update={"perception": "events"})
+    shown, perceived = itertools.tee(pictures)
+    planes = itertools.chain.from_iterable(watch(perceived, vision))
+    for picture, events in itertools.islice(zip(shown, planes, strict=True), 1, None):
+        yield np.concatenate([_visible(picture), _EVENT_COLOURS[events[0]]], 1)
+
+
+def _visible(picture: Picture) -> Frames:
+    """An event camera's changes are drawn around a middle grey."""
+    if picture.dtype == np.uint8:
+        return picture
+    return np.dstack([128 + 127 * np.tanh(2 * picture)] * 3).astype(np.uint8)
 
 
 def enlarged(picture: Frames) -> Frames:
@@ -33,16 +43,26 @@ def enlarged(picture: Frames) -> Frames:
     return picture.repeat(factor, 0).repeat(factor, 1)
 
 
-def preview_events(path: StrPath, out: StrPath, fps: float, vision: VisionSettings) -> None:
-    """Write the first video at `path` as a learner sees it, beside its events."""
-    file, out = find_videos(path)[0], Path(out)
+def require_new_video(out: StrPath) -> Path:
+    out = Path(out)
     if out.suffix.lower() != ".mp4":
         raise UserError(f"--out is {out}. Give a file name that ends in .mp4.")
     if out.exists():
         raise UserError(f"{out} exists. Remove it, or choose another --out.")
+    return out
+
+
+def preview_events(
+    path: StrPath, out: StrPath, fps: float, vision: VisionSettings, framing: Framing
+) -> None:
+    """Write the first video at `path` as a learner sees it, beside its events."""
+    file, out = find_videos(path)[0], require_new_video(out)
     if not 0.1 <= fps <= 1000:
         raise UserError(f"--fps is {fps}. Choose from 0.1 to 1000.")
-    pictures = beside_events(video.resample(file, fps, vision.size), vision)
+    warnings: list[str] = []
+    pictures = beside_events(read_footage(file, fps, vision.size, framing, warnings), vision)
+    for warning in warnings:
+        console.warn(warning)
     first = next(pictures, None)
     if first is None:
         raise UserError(f"{file} is too short: events need two frames at --fps {fps:g}. Raise it.")

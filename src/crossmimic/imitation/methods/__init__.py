@@ -1,0 +1,1 @@
+"""The parts of the methods that EB-LAIfO is compared with."""

@@ -1,0 +1,88 @@
+"""PatchAIL: a discriminator judges each patch of the frames, and the reward is its mean logit."""
+
+import itertools
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from crossmimic.imitation.adversarial import discrimination
+from crossmimic.imitation.parts import PixelReward, Stacks, Verdict
+from crossmimic.imitation.settings import ImitationSettings
+from crossmimic.imitation.streams import Stream, varied
+from crossmimic.nn.encoders import ENCODERS
+from crossmimic.nn.perception import PERCEPTIONS
+
+# Each convolution's channels, kernel, stride and padding, by the side of the encoder's patches.
+_LAYERS = {
+    1: [(32, 4, 2, 1), (64, 4, 1, 1), (128, 4, 1, 1), (1, 4, 1, 1)],
+    4: [(16, 1, 1, 0), (32, 3, 2, 0), (32, 3, 1, 0), (1, 1, 1, 0)],
+}
+# The mean weight of the first batch's rewards.
+_WEIGHT = 1.3
+
+
+class PatchReward(PixelReward):
+    factor: Tensor
+
+    def __init__(self, state_dim: int, settings: ImitationSettings) -> None:
+        super().__init__(state_dim, settings)
+        view, shown = varied(settings.augment_reward), settings.expert_batch
+        self.streams = {
+            "learner": Stream("learner", min(shown, settings.batch), view),
+            "videos": Stream("videos", shown, view),
+            "plain_learner": Stream("learner", settings.batch, "plain"),
+            "plain_videos": Stream("videos", shown, "plain"),
+        }
+        perception, patch = PERCEPTIONS[settings.perception], ENCODERS[settings.encoder].patch
+        self._scale = perception.scale
+        channels, layers = 2 * settings.stack * perception.channels * patch**2, []
+        for outputs, kernel, stride, padding in _LAYERS[patch]:
+            layers.append(nn.Conv2d(channels, outputs, kernel, stride, padding))
+            channels = outputs
+        steps = itertools.chain.from_iterable((layer, nn.LeakyReLU(0.2)) for layer in layers)
+        self.patches = nn.Sequential(*[*steps][:-1])
+        self.register_buffer("factor", torch.zeros(()))
+
+    def forward(self, stacks: Stacks, states: Tensor) -> Verdict:
+        own, shown = self._pixels(stacks["learner"]), self._pixels(stacks["videos"])
+        error, metrics = discrimination(self._logits(own), self._logits(shown))
+        loss = error + self._settings.penalty_weight * self._penalty(own, shown[: len(own)])
+        with torch.no_grad():
+            rewards = self._rewards(stacks["plain_learner"], stacks["plain_videos"])
+        return Verdict(loss, metrics, rewards)
+
+    def _rewards(self, own: Tensor, shown: Tensor) -> Tensor:
+        # A few at a time stay in the processor's cache.
+        logits, typical = (
+            torch.cat([self._logits(self._pixels(part)) for part in each.split(32, 1)])
+            for each in (own, shown)
+        )
+        likeness = similarity(logits, typical.mean(0))
+        self.factor.copy_(torch.where(self.factor > 0, self.factor, _WEIGHT / likeness.mean()))
+        return self.factor * likeness * logits.mean(1)
+
+    def _penalty(self, own: Tensor, shown: Tensor) -> Tensor:
+        share = torch.rand(len(own), 1, 1, 1, device=own.device)
+        mixed = torch.lerp(own, shown, share).requires_grad_()
+        logits = self._logits(mixed)
+        (slopes,) = torch.autograd.grad(logits.sum(), mixed, create_graph=True)
+        squares = slopes.square().sum((1, 2, 3))
+        errors = (
+            ((squares + 1e-12).sqrt() - 1) ** 2 if self._settings.penalty == "paper" else squares
+        )
+        return errors.sum() / logits.numel()
+
+    def _pixels(self, pair: Tensor) -> Tensor:
+        return torch.cat(pair.unbind(), -1).float().mul_(self._scale)
+
+    def _logits(self, pixels: Tensor) -> Tensor:
+        """(batch, patches)."""
+        logits: Tensor = self.patches(pixels.permute(0, 3, 1, 2))
+        return logits.flatten(1).float()
+
+
+def similarity(logits: Tensor, typical: Tensor) -> Tensor:
+    """exp(-KL) of each row's verdicts from the `typical` ones, both scaled to sum to 1."""
+    own, usual = (functional.logsigmoid(each).log_softmax(-1) for each in (logits, typical))
+    return (-(own.exp() * (own - usual)).sum(-1)).exp()

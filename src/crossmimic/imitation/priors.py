@@ -1,0 +1,35 @@
+"""Footage of behaviour that is not the expert's, from both sides, for the methods that ask."""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from crossmimic.core.types import Frames, Tree
+from crossmimic.envs.simulator import Simulator
+from crossmimic.imitation.demonstrations import perceived, read_demonstrations
+from crossmimic.imitation.settings import ImitationSettings
+from crossmimic.run.rollout import RECORDING_SEEDS
+
+
+def read_priors(files: list[Path], simulator: Simulator, settings: ImitationSettings) -> Tree:
+    """The files, and episodes of the same lengths in which the learner acts at random."""
+    shown = read_demonstrations(files, simulator.decision_rate, settings)
+    starts = np.flatnonzero(shown["ages"].numpy() == 0)
+    episodes = (
+        itertools.islice(film_at_random(simulator, RECORDING_SEEDS - 1 - index), int(length))
+        for index, length in enumerate(np.diff(starts, append=int(shown["added"])))
+    )
+    own = perceived((("The simulator", each) for each in episodes), len(starts), settings, least=1)
+    return {"video_prior": shown, "learner_prior": own}
+
+
+def film_at_random(simulator: Simulator, seed: int) -> Iterator[Frames]:
+    random, step = np.random.default_rng(seed), simulator.reset(seed)
+    while True:
+        assert step.frame is not None
+        yield step.frame
+        if step.terminated or step.truncated:
+            return
+        step = simulator.step(random.uniform(-1, 1, simulator.action_dim).astype(np.float32))

@@ -1,0 +1,84 @@
+"""Will these videos work? Set their events beside the simulator's, before any training."""
+
+import itertools
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crossmimic.core.errors import UserError
+from crossmimic.core.files import StrPath
+from crossmimic.data.footage import Picture, read_footage
+from crossmimic.data.video import write_video
+from crossmimic.data.video_files import find_videos
+from crossmimic.envs.registry import make_env
+from crossmimic.experts.recording import demonstrator, ships_expert
+from crossmimic.imitation.advice import advise, speed
+from crossmimic.imitation.resemblance import match, measure
+from crossmimic.imitation.settings import ImitationSettings, resolve
+from crossmimic.report.pictures import beside_events, enlarged, require_new_video
+from crossmimic.run import rollout
+
+# Of each side: this many clips, of this many decisions.
+_CLIPS, _DECISIONS = 4, 150
+_LEAST_DECISIONS = 6
+
+
+def compare(
+    path: StrPath,
+    env: str,
+    *,
+    look: str = "default",
+    expert: StrPath | None = None,
+    out: StrPath | None = None,
+    **overrides: Any,
+) -> tuple[dict[str, str | float | None], list[str]]:
+    """Figures by name, and warnings. Writes both sides and their events to the video `out`."""
+    settings, files = resolve("eb-laifo", "fast", overrides), find_videos(path)
+    file = require_new_video(out) if out else None
+    expert = expert or (None if ships_expert(env) else "random")
+    with closing(make_env(env, look, settings.size)) as scene:
+        policy, repeat = demonstrator(env, scene, expert), settings.action_repeat
+        rate = scene.metadata["render_fps"] / repeat
+        shown = _clips(files, rate, settings)
+        own = [
+            rollout.play(policy, scene, seed, film_size=settings.size, steps=_DECISIONS * repeat)
+            for seed in range(_CLIPS)
+        ]
+    played = [clip for each in own if len(clip := each.frames[::repeat]) >= _LEAST_DECISIONS]
+    if not played:
+        raise UserError(f"Episodes of {env} end too soon to compare. Give a better --expert.")
+
+    videos, simulator = measure(shown, settings), measure(played, settings)
+    laid = match(videos, simulator, skilled=expert != "random")
+    sides = (beside_events(clips[0], settings) for clips in (shown, played))
+    file = file or Path(tempfile.mkdtemp(prefix="crossmimic-")) / "comparison.mp4"
+    write_video(file, (enlarged(np.hstack(pair)) for pair in zip(*sides, strict=False)), rate)
+    figures: dict[str, str | float | None] = {
+        "against": f"{env}, with {'random actions' if expert == 'random' else 'an expert'}",
+        "likeness": round(laid.unmoved, 2),
+        "scale": round(laid.scale, 2),
+        "speed": round(speed(videos, simulator), 2),
+        "shown_in": str(file),
+    }
+    return figures, advise(videos, simulator, laid)
+
+
+def _clips(files: list[Path], rate: float, settings: ImitationSettings) -> list[list[Picture]]:
+    """From files all through the folder. One that fails is passed over, unless all do."""
+    clips, failure = [], None
+    for file in files[:: max(len(files) // _CLIPS, 1)][:_CLIPS]:
+        try:
+            footage = read_footage(file, rate, settings.size, settings)
+            if len(clip := [*itertools.islice(footage, _DECISIONS)]) >= _LEAST_DECISIONS:
+                clips.append(clip)
+        except UserError as error:
+            failure = error
+    if not clips:
+        raise failure or UserError(
+            f"The videos are too short to compare: that needs {_LEAST_DECISIONS / rate:.2g} s. "
+            "Film longer, or check --trim and --speed."
+        )
+    return clips
