@@ -53,5 +53,4 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1])
     PICTURES.mkdir(exist_ok=True)
     draw_curves(folder, "eb-laifo.png", ["eb-laifo", "eb-laifo-plain"])
-    draw_curves(folder, "laifo.png", ["laifo"])
     draw_walkers(folder)

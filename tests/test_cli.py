@@ -10,6 +10,8 @@ import pytest
 
 from crossmimic.recipes import demo
 from crossmimic.recipes.cores import free_cores
+from crossmimic.recipes.results import read_curve
+from crossmimic.recipes.tables import TABLES
 from crossmimic.run.folder import Run
 from crossmimic.run.workers import Here
 
@@ -138,7 +140,19 @@ def test_a_sweep_writes_its_table_and_skips_what_is_finished(cli, tmp_path):
         ("eb-laifo", "1"),
         ("expert", "0"),
     ]
+    curve = {row["step"]: round(row["return"], 1) for row in run.metrics()}
+    assert read_curve(tmp_path / "walker.csv", rows[0]) == curve
+    assert (tmp_path / "walker.png").read_bytes().startswith(b"\x89PNG")
     assert f"Return: {rows[0]['score']} " in cli("eval", run.path, "--episodes", 1).out
+
+
+def test_the_paper_preset_sweeps_the_papers_table():
+    table = TABLES["walker"]
+    seeds = table.seeds_in("paper")
+    assert set(seeds) == {"eb-laifo", "laifo-aug", "c-laifo", "patchail", "disentangail"}
+    assert all(len(each) == 5 for each in seeds.values())
+    for name in ("light", "body", "floor", "background", "full"):
+        assert all(map(table.settings[name].takes, seeds))
 
 
 def test_ctrl_c_stops_a_sweep_before_its_next_run(tmp_path):

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -36,7 +36,6 @@ _RESULT = TypeAdapter(Result)
 @dataclass(frozen=True)
 class Plan:
     table: ImitationTable | CotrainTable
-    settings: Sequence[str]
     out: Path
     preset: str
     device: str
@@ -45,18 +44,20 @@ class Plan:
     data: Path | None
     commit: str
 
-    def preparations(self, methods: Sequence[str]) -> list[Job]:
-        """Record the demonstrator, and score it."""
+    def preparations(self, cells: Mapping[str, Sequence[str]]) -> list[Job]:
+        """Record the demonstrator, and score it, for each method's settings."""
         if isinstance(self.table, ImitationTable):
             recordings = [
                 recording
-                for setting, method in itertools.product(self.settings, methods)
+                for method, settings in cells.items()
+                for setting in settings
                 for recording in self._footage(setting, method).values()
             ]
         else:
             recordings = [each for each in (self.table.target, *self.table.sources) if each]
         jobs: list[Job] = [partial(self._record, each) for each in dict.fromkeys(recordings)]
-        return jobs + [partial(self._score_expert, setting) for setting in self.settings]
+        used = dict.fromkeys(itertools.chain(*cells.values()))
+        return jobs + [partial(self._score_expert, setting) for setting in used]
 
     def runs(self, method: str, seed: int, settings: Sequence[str]) -> list[Job]:
         table = self.table

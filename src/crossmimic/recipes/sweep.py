@@ -43,11 +43,15 @@ def sweep(
     for setting in chosen:
         if setting not in table.settings:
             raise unknown_name("setting", setting, table.settings)
+    planned = table.seeds_in(preset)
+    cells = {
+        method: [name for name in chosen if settings or table.settings[name].takes(method)]
+        for method in methods or planned
+    }
 
     with _pool(workers, ray, device) as (pool, workers):
         plan = Plan(
             table,
-            chosen,
             # Another machine's workers start in another folder.
             Path(out).absolute(),
             preset,
@@ -56,13 +60,13 @@ def sweep(
             data=Path(data).absolute() if data else None,
             commit=current_commit(),
         )
-        planned, runs = table.seeds_in(preset), []
-        methods = list(dict.fromkeys(methods or planned))
-        for method in methods:
-            where = [name for name in chosen if settings or table.settings[name].takes(method)]
-            for seed in dict.fromkeys(seeds or planned.get(method, (0,))):
-                runs += plan.runs(method, seed, where)
-        for jobs in (plan.preparations(methods), runs):
+        runs = [
+            job
+            for method, where in cells.items()
+            for seed in dict.fromkeys(seeds or planned.get(method, (0,)))
+            for job in plan.runs(method, seed, where)
+        ]
+        for jobs in (plan.preparations(cells), runs):
             for row in _as_finished(map(pool.submit, jobs), workers):
                 store_result(file, row)
                 console.say(f"{row.method}, {row.setting}, seed {row.seed}: {row.score}")
