@@ -10,9 +10,9 @@ from crossmimic.core.settings import ChunkSettings, RunSettings, layered
 
 
 class CotrainSettings(ChunkSettings, RunSettings):
-    steps: int = Field(9000, ge=1, le=10**9)
+    steps: int = Field(14_000, ge=1, le=10**9)
     """Updates to train for."""
-    eval_every: int = Field(3000, ge=1)
+    eval_every: int = Field(2000, ge=1)
     """Updates between the points of the learning curve."""
     eval_episodes: int = Field(4, ge=1)
     """Episodes per point of the learning curve, where there is an environment."""
@@ -28,9 +28,9 @@ class CotrainSettings(ChunkSettings, RunSettings):
     stem_weights: str = "imagenet"
     """What the transformer's ResNet-18 starts from: imagenet, none, or a safetensors file."""
 
-    batch: int = Field(32, ge=2, le=4096)
+    batch: int = Field(64, ge=2, le=4096)
     """Samples per update, shared equally among the domains."""
-    echoes: int = Field(4, ge=0, le=16)
+    echoes: int = Field(0, ge=0, le=16)
     """For each of them, the head also learns from this many that were encoded in recent updates."""
     balance_datasets: bool = True
     """Within a domain, draw equally from each dataset, so that a small one is not drowned out."""
@@ -97,8 +97,6 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
         "steps": 130_000,
         "eval_every": 10_000,
         "save_seconds": 900,
-        "batch": 64,
-        "echoes": 0,
         "balance_datasets": False,
         "reflect_sources": False,
         "warmup_steps": 500,
@@ -127,7 +125,7 @@ TRANSFORMER: Mapping[str, Mapping[str, Any]] = {
         "horizon": 32,
         "executed": 15,
         "width": 64,
-        "echoes": 0,
+        "batch": 32,
         "steps": 4000,
         "eval_every": 500,
         "bfloat16": True,

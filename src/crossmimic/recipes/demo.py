@@ -31,7 +31,7 @@ _SETTINGS: Mapping[str, Any] = {
     "start_fade_steps": 60_000,
     "eval_episodes": 1,
 }
-_PUSHT_SETTINGS: Mapping[str, Any] = {"eval_every": 1500}
+_PUSHT_SETTINGS: Mapping[str, Any] = {"steps": 6000, "eval_every": 1500}
 _PUSHT_EPISODES = 20
 
 
