@@ -160,8 +160,10 @@ def test_an_exported_pusht_policy_plans_the_same(cli, pusht_data, tmp_path):
     np.testing.assert_allclose(found, crossmimic.load_policy(run).plan(given), atol=0.1)
 
 
-def test_an_exported_imitation_policy_acts_the_same(cli, finished_run, tmp_path):
-    policy, session = crossmimic.load_policy(finished_run), exported(cli, finished_run, tmp_path)
+@pytest.mark.parametrize("method", ["eb-laifo", "eb-laifo-invariant"])
+def test_an_exported_imitation_policy_acts_the_same(cli, smoke, tmp_path, method):
+    run = smoke(tmp_path / "run", method=method, steps=2)
+    policy, session = crossmimic.load_policy(run), exported(cli, run, tmp_path)
     film = pictures(session.get_inputs()[0].shape[0], 50, 70)
     for frame in film.repeat(policy.action_repeat, 0):
         expected = policy.act(frame)

@@ -103,7 +103,7 @@ def assert_one_graph(function, *arguments):
 def test_the_imitation_losses_compile_whole(online, method, env):
     learner = online(method, env)
     batch = learner.sample(100, np.random.default_rng(0))
-    assert_one_graph(learner.losses, batch, torch.tensor(0.2))
+    assert_one_graph(ImitationLearner.losses, learner, batch, torch.tensor(0.2))
 
 
 @pytest.mark.parametrize("network", NETWORKS)
