@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 import toy
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from crossmimic import UserError, ops
@@ -112,6 +112,7 @@ def small_files(tmp_path_factory):
 
 
 @given(st.sampled_from([*FORMATS]), st.integers(0, 1000), st.binary(max_size=8), st.booleans())
+@example("a.aedat4", 635, b"\x86", False)  # This one aborts faery's process.
 def test_a_damaged_file_is_read_or_refused_by_name(small_files, name, place, junk, cut):
     whole, file = small_files[name].read_bytes(), small_files[name].with_stem("damaged")
     file.write_bytes(whole[:place] + junk + (b"" if cut else whole[place + len(junk) :]))

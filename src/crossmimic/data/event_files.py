@@ -1,6 +1,9 @@
 """Recordings of event cameras, through faery. Only a packet at a time is in memory."""
 
+import importlib.util
 import itertools
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -26,6 +29,8 @@ _UNKNOWN = 2048, 2048
 # A hot pixel fires this many times as often as those around it.
 _HOT = 5
 _MAX_HEADER_BYTES = 2**16
+_READ_THROUGH = """import faery, sys
+for _ in faery.events_stream_from_file(sys.argv[1], file_type="aedat"): pass"""
 
 
 def is_event_file(path: Path) -> bool:
@@ -84,6 +89,7 @@ class EventFile:
 
 def open_events(path: Path, sensor: tuple[int, int] | None = None) -> EventFile:
     """`sensor` counts only where the header has no size."""
+    _require_readable(path)
     stated = _decoder(path, _UNKNOWN).dimensions()
     width, height = sensor if sensor and stated == _UNKNOWN else stated
     require_size(height, width, path)
@@ -119,17 +125,25 @@ def open_events(path: Path, sensor: tuple[int, int] | None = None) -> EventFile:
     return EventFile(path, (width, height), count, brighter, first, last, hot, warnings)
 
 
-def _decoder(path: Path, fallback: tuple[int, int]) -> Any:
-    try:
-        import faery
-    except ImportError as error:
-        raise missing_extra(f"Reading {path}", "events") from error
+def _require_readable(path: Path) -> None:
+    if importlib.util.find_spec("faery") is None:
+        raise missing_extra(f"Reading {path}", "events")
     if path.stat().st_size == 0:
         raise UserError(f"{path} is empty (0 bytes). Copy it again, or remove it.")
     if is_foreign(path):
         raise UserError(f"{path} is no Prophesee recording: it has no header. Check the path.")
+    if EVENT_TYPES[path.suffix.lower()] == "aedat":
+        # faery trusts this format's lengths and offsets, so a damaged file can crash its process.
+        command = [sys.executable, "-P", "-c", _READ_THROUGH, str(path.absolute())]
+        if subprocess.run(command, capture_output=True, check=False).returncode:
+            raise UserError(f"{path} is cut short, damaged or without events. Copy it again.")
+
+
+def _decoder(path: Path, fallback: tuple[int, int]) -> Any:
+    import faery
+
     with _blaming(path):
-        kind: Any = EVENT_TYPES[path.suffix.lower()]
+        kind = EVENT_TYPES[path.suffix.lower()]
         return faery.events_stream_from_file(path, dimensions_fallback=fallback, file_type=kind)
 
 
