@@ -25,7 +25,8 @@ def augment(stacks: Tensor, settings: ImitationSettings, random: np.random.Gener
     for place in range(planes.shape[1]):
         frames = planes[:, place].float().add_(128)
         if settings.augmentation == "brightness":
-            frames.mul_(random.uniform(*sorted(settings.brightness_range))).clamp_(max=255)
+            least, most = sorted(settings.brightness_range)
+            frames.mul_(random.uniform(least, most)).clamp_(max=255)
         else:
             frames = _recoloured(frames, random)
         changed[:, place] = frames.sub_(128).round_()
