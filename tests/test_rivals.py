@@ -3,22 +3,23 @@
 import numpy as np
 import pytest
 import torch
-from scipy import stats
+from scipy import ndimage, stats
 
 from crossmimic import UserError
 from crossmimic.data.video import resample
-from crossmimic.imitation.augmentation import augment
+from crossmimic.imitation.augmentation import augment_
 from crossmimic.imitation.methods.c_laifo import ContrastiveLoss
 from crossmimic.imitation.methods.disentangail import Information
 from crossmimic.imitation.methods.patchail import PatchReward, similarity
 from crossmimic.imitation.settings import resolve
+from crossmimic.ops.colours import blur_, blurred_anywhere, mix_, mixed_anywhere
 from crossmimic.run.folder import Run
 
 
 def augmented(pixels, seed, **chosen):
-    packed = (pixels - 128).to(torch.int8).view(torch.uint8)
-    changed = augment(packed, resolve("c-laifo", "smoke", chosen), np.random.default_rng(seed))
-    return changed.view(torch.int8).long() + 128
+    packed = (pixels - 128).to(torch.int8).contiguous().view(torch.uint8)
+    augment_(packed, resolve("c-laifo", "smoke", chosen), np.random.default_rng(seed))
+    return packed.view(torch.int8).long() + 128
 
 
 def test_brightness_is_one_factor_for_each_place_in_the_stack():
@@ -39,6 +40,26 @@ def test_colours_are_greyed_and_inverted_at_their_published_rates():
     assert (found[..., 0, 3] != dark).any(1).float().mean() == pytest.approx(0.2, abs=0.05)
 
 
+def test_the_colour_kernel_is_its_definition_and_leaves_other_places_alone():
+    random = np.random.default_rng(0)
+    before = torch.from_numpy(random.integers(-128, 128, (4, 2, 3, 8, 8), np.int8))
+    weights, after = random.normal(0, 0.5, (3, 7)).astype(np.float32), before.clone()
+    mix_(after, 1, weights)
+    weights[:, 6] += 128 * (weights[:, :6].sum(1) - 1)
+    expected = mixed_anywhere(before[:, 1], torch.from_numpy(weights))
+    assert (after[:, 1] != expected).float().mean() < 0.01
+    assert torch.equal(after[:, 0], before[:, 0])
+
+
+def test_both_blurs_are_scipys():
+    stacks = np.random.default_rng(0).integers(-128, 128, (2, 1, 3, 8, 8), np.int8)
+    expected = ndimage.gaussian_filter(stacks * 1.0, 1.5, mode="mirror", radius=1, axes=(3, 4))
+    plain = blurred_anywhere(torch.from_numpy(stacks[:, 0]), np.exp(-0.5 / 1.5**2))
+    blur_(torch.from_numpy(stacks), 0, 1.5)
+    np.testing.assert_allclose(stacks, expected, atol=0.501)
+    np.testing.assert_allclose(plain, expected[:, 0], atol=0.501)
+
+
 def test_events_cannot_be_recoloured():
     with pytest.raises(UserError, match="--perception rgb"):
         resolve("eb-laifo", "fast", {"augment_control": True})
@@ -54,7 +75,20 @@ def test_the_contrastive_loss_is_the_cross_entropy_of_bilinear_scores():
 
 def test_patchails_paper_discriminator_has_29_by_29_patches():
     model = PatchReward(0, resolve("patchail", "paper", {}))
-    assert model.patches(torch.zeros(1, 18, 64, 64)).shape == (1, 1, 29, 29)
+    assert model.rest(model.first(torch.zeros(1, 18, 64, 64))).shape == (1, 1, 29, 29)
+
+
+@pytest.mark.parametrize(("preset", "slope"), [("smoke", 0), ("paper", 1)])
+def test_patchails_penalty_trains_as_one_taken_at_the_pixels_does(preset, slope):
+    model = PatchReward(0, resolve("patchail", preset, {})).double()
+    pixels = torch.randn(2, model.first.in_channels, 16, 16).double().requires_grad_()
+    logits = model.rest(model.first(pixels))
+    (slopes,) = torch.autograd.grad(logits.sum(), pixels, create_graph=True)
+    expected = (slopes.flatten(1).norm(dim=1) - slope).square().sum() / logits.numel()
+    found = model._penalty(*[model.first(pixels)] * 2)
+    torch.testing.assert_close(found.double(), expected, rtol=1e-4, atol=0)
+    gradients = (torch.autograd.grad(each, model.first.weight) for each in (found, expected))
+    torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-9)
 
 
 def test_patchails_similarity_is_exp_of_minus_scipys_divergence():

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from crossmimic.data import planes
 from crossmimic.data.replay import Replay, Rows
-from crossmimic.imitation.augmentation import augment
+from crossmimic.imitation.augmentation import augment_
 from crossmimic.imitation.settings import ImitationSettings
 from crossmimic.nn.pixel_policy import PixelPolicy
 
@@ -50,7 +50,7 @@ def gather(
         packed = replay.take("planes", replay.with_history(rows.ravel()))
         if stream.view == "augmented":
             for end in packed.chunk(stream.ends):
-                end.copy_(augment(end, settings, random))
+                augment_(end, settings, random)
         reach = settings.random_shift if stream.view == "shifted" else 0
         shifts = random.integers(-reach, reach, (rows.size, 2), endpoint=True)
         stacks = planes.unpack(packed, policy.perception.bits, shifts, policy.encoder.patch)

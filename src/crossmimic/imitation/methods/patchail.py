@@ -1,7 +1,5 @@
 """PatchAIL: a discriminator judges each patch of the frames, and the reward is its mean logit."""
 
-import itertools
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -40,12 +38,12 @@ class PatchReward(PixelReward):
         for outputs, kernel, stride, padding in _LAYERS[patch]:
             layers.append(nn.Conv2d(channels, outputs, kernel, stride, padding))
             channels = outputs
-        steps = itertools.chain.from_iterable((layer, nn.LeakyReLU(0.2)) for layer in layers)
-        self.patches = nn.Sequential(*[*steps][:-1])
+        self.first, *rest = layers
+        self.rest = nn.Sequential(*(step for layer in rest for step in (nn.LeakyReLU(0.2), layer)))
         self.register_buffer("factor", torch.zeros(()))
 
     def forward(self, stacks: Stacks, states: Tensor) -> Verdict:
-        own, shown = self._pixels(stacks["learner"]), self._pixels(stacks["videos"])
+        own, shown = self._maps(stacks["learner"]), self._maps(stacks["videos"])
         error, metrics = discrimination(self._logits(own), self._logits(shown))
         loss = error + self._settings.penalty_weight * self._penalty(own, shown[: len(own)])
         with torch.no_grad():
@@ -55,7 +53,7 @@ class PatchReward(PixelReward):
     def _rewards(self, own: Tensor, shown: Tensor) -> Tensor:
         # A few at a time stay in the processor's cache.
         logits, typical = (
-            torch.cat([self._logits(self._pixels(part)) for part in each.split(32, 1)])
+            torch.cat([self._logits(self._maps(part)) for part in each.split(32, 1)])
             for each in (own, shown)
         )
         likeness = similarity(logits, typical.mean(0))
@@ -63,22 +61,37 @@ class PatchReward(PixelReward):
         return self.factor * likeness * logits.mean(1)
 
     def _penalty(self, own: Tensor, shown: Tensor) -> Tensor:
-        share = torch.rand(len(own), 1, 1, 1, device=own.device)
-        mixed = torch.lerp(own, shown, share).requires_grad_()
+        """The first layer is linear: a mixture of its maps is the map of mixed pixels."""
+        share = torch.rand(len(own), 1, 1, 1, device=own.device, dtype=own.dtype)
+        mixed = torch.lerp(own, shown, share).detach().requires_grad_()
         logits = self._logits(mixed)
         (slopes,) = torch.autograd.grad(logits.sum(), mixed, create_graph=True)
-        squares = slopes.square().sum((1, 2, 3))
+        squares = self._squares_at_pixels(slopes)
         errors = (
             ((squares + 1e-12).sqrt() - 1) ** 2 if self._settings.penalty == "paper" else squares
         )
         return errors.sum() / logits.numel()
 
-    def _pixels(self, pair: Tensor) -> Tensor:
-        return torch.cat(pair.unbind(), -1).float().mul_(self._scale)
+    def _squares_at_pixels(self, slopes: Tensor) -> Tensor:
+        """Each sample's squared gradient at the pixels, from its gradient at the maps."""
+        first = self.first
+        if first.kernel_size == (1, 1):
+            # The maps have far fewer channels than the pixels.
+            weight = first.weight.flatten(1)
+            squares = slopes * functional.conv2d(slopes, (weight @ weight.T)[..., None, None])
+        else:
+            _, _, stride, padding = _LAYERS[1][0]
+            squares = functional.conv_transpose2d(slopes, first.weight, None, stride, padding) ** 2
+        return squares.float().sum((1, 2, 3)).clamp(min=0)
 
-    def _logits(self, pixels: Tensor) -> Tensor:
+    def _maps(self, pair: Tensor) -> Tensor:
+        pixels = torch.cat(pair.unbind(), -1).float().mul_(self._scale)
+        maps: Tensor = self.first(pixels.permute(0, 3, 1, 2))
+        return maps
+
+    def _logits(self, maps: Tensor) -> Tensor:
         """(batch, patches)."""
-        logits: Tensor = self.patches(pixels.permute(0, 3, 1, 2))
+        logits: Tensor = self.rest(maps)
         return logits.flatten(1).float()
 
 
