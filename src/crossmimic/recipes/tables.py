@@ -73,6 +73,10 @@ def _looks(**looks: str) -> dict[str, Setting]:
     return {name.replace("_", "-"): Setting(look, look) for name, look in looks.items()}
 
 
+def _noisy(level: float, **overrides: float) -> Setting:
+    return Setting("full", overrides={"event_noise": level, **overrides})
+
+
 PUSHT = CotrainTable(
     env="pusht",
     settings=_looks(base="default", purple="purple", purple_mirrored="purple-mirrored"),
@@ -120,8 +124,8 @@ TABLES: Mapping[str, ImitationTable | CotrainTable] = {
     "noise": ImitationTable(
         env="walker-walk",
         settings={
-            f"noise-{level}": Setting("full", overrides={"event_noise": level})
-            for level in (0.01, 0.1, 0.2, 0.5)
+            **{f"noise-{level}": _noisy(level) for level in (0.01, 0.1, 0.2, 0.5)},
+            "noise-0.2-raised": _noisy(0.2, event_threshold=0.45),
         },
         seeds={"eb-laifo": (0,)},
         paper_methods=("eb-laifo",),
