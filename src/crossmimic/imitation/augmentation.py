@@ -22,8 +22,8 @@ def augment_(stacks: Tensor, settings: ImitationSettings, random: np.random.Gene
     planes = stacks.view(torch.int8)
     for place in range(planes.shape[1]):
         if settings.augmentation == "brightness":
-            factor = random.uniform(*sorted(settings.brightness_range))
-            mix_(planes, place, factor * np.eye(3, 7))
+            least, most = sorted(settings.brightness_range)
+            mix_(planes, place, random.uniform(least, most) * np.eye(3, 7))
             continue
         mix_(planes, place, _jitter(random))
         greyed, blurred, inverted, permuted = random.random(4) < _CHANCE
@@ -40,4 +40,5 @@ def _jitter(random: np.random.Generator) -> NDArray[np.float64]:
     brightness, contrast, saturation = random.uniform(*_JITTER, 3)
     hue = Rotation.from_rotvec(np.full(3, 2 * np.pi * random.uniform(-_HUE, _HUE) / 3**0.5))
     mixing = hue.as_matrix() @ (saturation * np.eye(3) + (1 - saturation) * _TO_GREY)
-    return brightness * np.c_[contrast * mixing, (1 - contrast) * _TO_GREY, np.zeros(3)]
+    of_mean = brightness * (1 - contrast) * _TO_GREY
+    return np.column_stack([brightness * contrast * mixing, of_mean, np.zeros(3)])

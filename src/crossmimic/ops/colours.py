@@ -38,7 +38,7 @@ def blur_(stacks: Tensor, place: int, sigma: float) -> None:
 def mixed_anywhere(planes: Tensor, weights: Tensor) -> Tensor:
     own, of_mean, constant = weights.split(3, 1)
     pixels = planes.flatten(2).float()
-    mixed = own @ pixels + (of_mean @ pixels.mean(2, keepdim=True) + constant)
+    mixed: Tensor = own @ pixels + (of_mean @ pixels.mean(2, keepdim=True) + constant)
     return mixed.clamp_(-128, 127).round_().to(torch.int8).view_as(planes)
 
 
