@@ -28,8 +28,8 @@ def videos():
 @pytest.fixture(scope="module")
 def simulator():
     return {
-        skilled: measure([clip[::2] for clip in filmed("default", who, range(3))], VisionSettings())
-        for skilled, who in ((True, None), (False, "random"))
+        skilled: measure([clip[::2] for clip in filmed("default", who, seeds)], VisionSettings())
+        for skilled, who, seeds in ((True, None, range(3)), (False, "random", range(10)))
     }
 
 
@@ -44,7 +44,7 @@ def scaled(frame, gain=1, noise=0):
 
 
 SPOILERS = {
-    "Another scale": lambda frame, _: moved(frame, zoom=1.5),
+    "Another scale": lambda frame, _: moved(frame, zoom=0.5),
     "to the right": lambda frame, _: moved(frame, right=14),
     "mirrored": lambda frame, _: frame[:, ::-1],
     "shakes": lambda frame, random: moved(frame, 1, *random.normal(0, 0.7, 2)),

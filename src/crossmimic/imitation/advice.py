@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from crossmimic.imitation.resemblance import Match, Traits
 
 _SCALE, _OFFSET, _LIKENESS = 1.25, 0.09, 0.85
+# A body that flails spreads its motion otherwise than a skilled one of the same size.
+_ROUGH_SCALE = 1.5
 _SPEED, _NOISE, _FLICKER, _SHAKE = 1.45, 0.04, 0.03, 0.014
 _LEAST_ACTIVITY = 0.001
 
@@ -19,8 +21,9 @@ def advise(videos: Traits, simulator: Traits, match: Match) -> list[str]:
         if side.activity.mean() < _LEAST_ACTIVITY:
             return [f"The {name} hardly any events. Try a lower --event-threshold."]
     warnings = [*_disturbances(videos, simulator)]
-    # Those would pass for quick motion.
-    if not warnings and not 1 / _SPEED < (ratio := speed(videos, simulator)) < _SPEED:
+    ratio = speed(videos, simulator)
+    # Those, and a smaller body, would pass for quick motion.
+    if not warnings and _same_scale(match) and not 1 / _SPEED < ratio < _SPEED:
         warnings.append(
             f"Another speed: the videos change {ratio:.1f} times as fast as the simulator. "
             f"If they are not in real time, try --speed {1 / ratio:.1f}."
@@ -49,7 +52,7 @@ def _geometry(match: Match) -> Iterator[str]:
         return
     if match.mirrored and (match.likeness or 0) > match.unmoved + 0.1:
         yield "Another viewpoint: the videos look mirrored. Try them with and without --mirror."
-    if not 1 / _SCALE < match.scale < _SCALE:
+    if not _same_scale(match):
         cure = "Film from further away" if match.scale > 1 else "Zoom in with --crop"
         yield f"Another scale: the videos show things {match.scale:.1f} times as large. {cure}."
     if max(abs(match.right), abs(match.down)) > _OFFSET:
@@ -57,3 +60,8 @@ def _geometry(match: Match) -> Iterator[str]:
             f"Another viewpoint: the videos' motion lies {match.right:+.0%} of the picture to the "
             f"right of the simulator's, and {match.down:+.0%} lower. Centre it with --crop."
         )
+
+
+def _same_scale(match: Match) -> bool:
+    limit = _ROUGH_SCALE if match.likeness is None else _SCALE
+    return 1 / limit < match.scale < limit

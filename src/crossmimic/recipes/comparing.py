@@ -23,6 +23,8 @@ from crossmimic.run import rollout
 
 # Of each side: this many clips, of this many decisions.
 _CLIPS, _DECISIONS = 4, 150
+# Random episodes differ far more from one another.
+_RANDOM_CLIPS = 10
 _LEAST_DECISIONS = 6
 
 
@@ -45,7 +47,7 @@ def compare(
         shown = _clips(files, rate, settings)
         own = [
             rollout.play(policy, scene, seed, film_size=settings.size, steps=_DECISIONS * repeat)
-            for seed in range(_CLIPS)
+            for seed in range(_RANDOM_CLIPS if expert == "random" else _CLIPS)
         ]
     played = [clip for each in own if len(clip := each.frames[::repeat]) >= _LEAST_DECISIONS]
     if not played:
