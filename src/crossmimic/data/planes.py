@@ -42,7 +42,9 @@ def unpack(packed: Tensor, bits: int, shifts: NDArray[np.int64], patch: int) -> 
     stacks, size = packed.numpy(), packed.shape[-2]
     if bits == 2:
         stacks = _look_up(_EVENT_WORDS, stacks.ravel())
-    planes = _shift(stacks.view(np.int8).reshape(len(packed), -1, size, size), shifts)
+    planes = stacks.view(np.int8).reshape(len(packed), -1, size, size)
+    if shifts.any():
+        planes = _shift(planes, shifts)
     # A patch's row of pixels moves as one word.
     return torch.from_numpy(_in_patches(planes.view(f"i{patch}"), patch).view(np.int8))
 

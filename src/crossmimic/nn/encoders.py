@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from crossmimic.nn.layers import orthogonal
-from crossmimic.ops.patches import in_patches
+from crossmimic.ops.patches import as_inputs, in_patches
 
 _AT_A_TIME = 32
 
@@ -44,8 +44,7 @@ class Encoder(nn.Module):
         return latents
 
     def _convolve(self, patches: Tensor) -> Tensor:
-        inputs = patches.float() if self._scale == 1 else patches * self._scale
-        maps: Tensor = self.convolutions(inputs.permute(0, 3, 1, 2))
+        maps: Tensor = self.convolutions(as_inputs(patches, self._scale))
         return maps.permute(0, 2, 3, 1).flatten(1)
 
 

@@ -10,6 +10,7 @@ from crossmimic.imitation.settings import ImitationSettings
 from crossmimic.imitation.streams import Stream, varied
 from crossmimic.nn.encoders import ENCODERS
 from crossmimic.nn.perception import PERCEPTIONS
+from crossmimic.ops.patches import as_inputs
 
 # Each convolution's channels, kernel, stride and padding, by the side of the encoder's patches.
 _LAYERS = {
@@ -85,8 +86,7 @@ class PatchReward(PixelReward):
         return squares.float().sum((1, 2, 3)).clamp(min=0)
 
     def _maps(self, pair: Tensor) -> Tensor:
-        pixels = torch.cat(pair.unbind(), -1).float().mul_(self._scale)
-        maps: Tensor = self.first(pixels.permute(0, 3, 1, 2))
+        maps: Tensor = self.first(as_inputs(torch.cat(pair.unbind(), -1), self._scale))
         return maps
 
     def _logits(self, maps: Tensor) -> Tensor:
