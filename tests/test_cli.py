@@ -12,6 +12,7 @@ from crossmimic.recipes import demo
 from crossmimic.recipes.cores import free_cores
 from crossmimic.recipes.results import read_curve
 from crossmimic.recipes.tables import TABLES
+from crossmimic.recipes.variants import method_of, overrides_of
 from crossmimic.run.folder import Run
 from crossmimic.run.workers import Here
 
@@ -120,12 +121,12 @@ def test_the_doctor_tries_things_and_names_the_cure(cli, monkeypatch, capsys):
 
 def test_a_sweep_writes_its_table_and_skips_what_is_finished(cli, tmp_path):
     def sweep(*seeds):
-        flags = "--preset smoke --settings light --methods eb-laifo --workers 2".split()  # noqa: SIM905
+        flags = "--preset smoke --settings light --methods eb-laifo-short --workers 2".split()  # noqa: SIM905
         cli("sweep", "walker", "--out", tmp_path, "--results", tmp_path, *flags, "--seeds", *seeds)
         return (tmp_path / "walker.csv").read_text().splitlines()
 
     first = sweep(0)
-    run = Run.open(tmp_path / "eb-laifo_light_smoke_0")
+    run = Run.open(tmp_path / "eb-laifo-short_light_smoke_0")
     written = run.policy_path.stat().st_mtime_ns
     second = sweep(0, 1)
 
@@ -135,15 +136,25 @@ def test_a_sweep_writes_its_table_and_skips_what_is_finished(cli, tmp_path):
         "method,setting,preset,seed,steps,episodes,score,success,wall_s,cores,device,commit"
     )
     rows = list(csv.DictReader(second))
-    assert [(row["method"], row["seed"]) for row in rows] == [
-        ("eb-laifo", "0"),
-        ("eb-laifo", "1"),
-        ("expert", "0"),
+    assert [(row["method"], row["seed"], row["steps"]) for row in rows] == [
+        ("eb-laifo-short", "0", "80"),
+        ("eb-laifo-short", "1", "80"),
+        ("expert", "0", ""),
     ]
     curve = {row["step"]: round(row["return"], 1) for row in run.metrics()}
     assert read_curve(tmp_path / "walker.csv", rows[0]) == curve
     assert (tmp_path / "walker.png").read_bytes().startswith(b"\x89PNG")
     assert f"Return: {rows[0]['score']} " in cli("eval", run.path, "--episodes", 1).out
+
+
+def test_a_short_variant_is_its_method_on_two_fifths_of_the_schedule():
+    assert method_of("patchail-short") == method_of("patchail") == "patchail"
+    assert overrides_of("patchail", "fast") == {}
+    assert overrides_of("patchail-short", "fast") == {
+        "steps": 100_000,
+        "start_fade_steps": 48_000,
+        "short_episodes_until": 80_000,
+    }
 
 
 def test_the_paper_preset_sweeps_the_papers_table():

@@ -23,6 +23,7 @@ from crossmimic.recipes.filming import film
 from crossmimic.recipes.results import Result
 from crossmimic.recipes.resuming import resume
 from crossmimic.recipes.tables import CotrainTable, ImitationTable, Recording
+from crossmimic.recipes.variants import method_of, overrides_of
 from crossmimic.run import console, rollout
 from crossmimic.run.evaluation import evaluate
 from crossmimic.run.folder import Run
@@ -62,7 +63,7 @@ class Plan:
     def runs(self, method: str, seed: int, settings: Sequence[str]) -> list[Job]:
         table = self.table
         if isinstance(table, ImitationTable):
-            imitation_settings.resolve(method, self.preset, {"seed": seed})
+            imitation_settings.resolve(method_of(method), self.preset, {"seed": seed})
             return [
                 partial(
                     self._train,
@@ -78,20 +79,23 @@ class Plan:
         target = self._folder(table.target) if table.target else self.data
         if target is None:
             raise UserError("This table learns from Diffusion Policy's PushT zarr. Give --data.")
-        start = partial(cotrain, target, source=[*map(self._folder, table.sources)], env=table.env)
+        sources = [*map(self._folder, table.sources)]
+        start = partial(cotrain, target, source=sources, env=table.env, method=method)
         return [partial(self._train, start, f"{method}_{table.env}", method, seed, settings)]
 
     def _imitate(self, name: str, method: str) -> Callable[..., Path]:
         setting = self.table.settings[name]
         folders = {key: self._folder(each) for key, each in self._footage(name, method).items()}
-        given = {**folders, **setting.overrides}
-        return partial(imitate, env=self.table.env, look=setting.look, **given)
+        given = {**folders, **setting.overrides, **overrides_of(method, self.preset)}
+        return partial(
+            imitate, env=self.table.env, look=setting.look, method=method_of(method), **given
+        )
 
     def _footage(self, name: str, method: str) -> dict[str, Recording]:
         """By the argument of `imitate` that takes it."""
         env, setting = self.table.env, self.table.settings[name]
         footage = {"videos": Recording(env, setting.shown, setting.videos, camera=setting.camera)}
-        if method in imitation_settings.WITH_PRIORS:
+        if method_of(method) in imitation_settings.WITH_PRIORS:
             footage["prior_videos"] = Recording(env, setting.shown, _PRIOR_VIDEOS, 1, skilled=False)
         return footage
 
@@ -140,22 +144,22 @@ class Plan:
                 else:
                     start(
                         out=folder,
-                        method=method,
                         preset=self.preset,
                         seed=seed,
                         device=self.device,
                         background=self.background,
                     )
         run = Run.open(folder)
-        return [_kept(file, partial(self._score, run, setting)) for setting, file in files.items()]
+        score = partial(self._score, run, method)
+        return [_kept(file, partial(score, setting)) for setting, file in files.items()]
 
-    def _score(self, run: Run, setting: str) -> Result:
+    def _score(self, run: Run, method: str, setting: str) -> Result:
         last, stored = run.metrics()[-1], run.config.settings
         look, episodes = self.table.settings[setting].look, self._count(self.table.episodes)
         curve = run.metrics() if isinstance(self.table, ImitationTable) else []
         played = evaluate(run.path, look=look, episodes=episodes)
         return replace(
-            self._result(run.config.method, setting, stored["seed"], played),
+            self._result(method, setting, stored["seed"], played),
             steps=last["step"],
             wall_s=round(last["wall_s"]),
             cores=stored["threads"] + stored["background"],

@@ -15,6 +15,7 @@ from crossmimic.recipes.figures import draw_table
 from crossmimic.recipes.jobs import Plan
 from crossmimic.recipes.results import Result, current_commit, read_results, store_result
 from crossmimic.recipes.tables import TABLES
+from crossmimic.recipes.variants import method_of
 from crossmimic.run import console
 
 
@@ -45,7 +46,7 @@ def sweep(
             raise unknown_name("setting", setting, table.settings)
     planned = table.seeds_in(preset)
     cells = {
-        method: [name for name in chosen if settings or table.settings[name].takes(method)]
+        method: [n for n in chosen if settings or table.settings[n].takes(method_of(method))]
         for method in methods or planned
     }
 
