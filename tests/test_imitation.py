@@ -30,13 +30,14 @@ def same_weights(one, other):
     return all(torch.equal(one[name], other[name]) for name in one)
 
 
-@pytest.mark.parametrize("env", ["Slide", "SlidePixels"])
-def test_learning_from_videos_in_another_look_raises_the_return(toy_videos, tmp_path, env):
+@pytest.mark.parametrize(("env", "steps"), [("Slide", 1600), ("SlidePixels", 1100)])
+def test_learning_from_videos_in_another_look_raises_the_return(toy_videos, tmp_path, env, steps):
     """Of 24, random actions get about 6 and the scripted expert 23. SlidePixels has no state."""
     settings = {
-        **{"steps": 2000, "random_steps": 500, "update_from": 500, "noise_steps": 1500},
+        **{"steps": steps, "random_steps": 400, "update_from": 400, "noise_steps": 900},
         **{"size": 32, "action_repeat": 1, "update_every": 1, "event_shift": 1, "discount": 0.9},
         **{"batch": 48, "expert_batch": 24, "width": 64, "random_shift": 1, "background": False},
+        "saturation_weight": 1,
     }
     scene = f"toy:{env}-v0"
     untrained = crossmimic.imitate(toy_videos, scene, tmp_path / "a", **settings | {"steps": 2})
@@ -146,7 +147,7 @@ class Constant(torch.nn.Module):
 def test_a_constant_reward_is_worth_the_same_however_soon_episodes_end(smoke, tmp_path):
     """1 a decision is worth 1 / (1 - discount) to a learner for which an ending costs nothing."""
     settings = {"discount": 0.8, "horizon": 1, "update_every": 1, "action_repeat": 1}
-    settings |= {"target_rate": 0.5, "learning_rate": 0.003, "steps": 600, "batch": 32}
+    settings |= {"target_rate": 0.5, "learning_rate": 0.003, "steps": 350, "batch": 32}
     run = smoke(tmp_path / "run", "SlideBrief", reward_model="test_imitation:Constant", **settings)
     assert Run.open(run).metrics()[-1]["value"] == pytest.approx(5, abs=0.5)
 

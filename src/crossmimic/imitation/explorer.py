@@ -13,6 +13,8 @@ from crossmimic.nn.layers import Standardizer, mlp
 from crossmimic.nn.pixel_policy import PixelPolicy
 from crossmimic.run.exploration import Columns, Explorer
 
+_FLAT_FROM = 2
+
 
 class PixelExplorer(Explorer):
     def __init__(self, policy: PixelPolicy, state_dim: int, settings: ImitationSettings) -> None:
@@ -30,6 +32,11 @@ class PixelExplorer(Explorer):
         """The teacher's actions in standardised states."""
         actions: Tensor = self.teacher(states).float().tanh()
         return actions
+
+    def saturation(self, states: Tensor) -> Tensor:
+        """How far the teacher reaches into the flat ends of its tanh, which pass no gradient."""
+        reach: Tensor = self.teacher(states).float().abs()
+        return (reach - _FLAT_FROM).relu().square().mean()
 
     def observe(self, step: Step, *, first: bool) -> Columns:
         if first:

@@ -197,6 +197,9 @@ class ImitationLearner(OffPolicyLearner):
         if self.predictor is not None:
             error = self.predictor.loss(latents, batch.states[:, : self.seen])
             terms["state_loss"] = settings.state_weight, error
+        if self.explorer.has_teacher and settings.saturation_weight:
+            error = self.explorer.saturation(batch.states[0])
+            terms["saturation_loss"] = settings.saturation_weight, error
         if self.inverse is not None:
             error = self.inverse.loss(latents, batch.actions, batch.previous_actions)
             terms["inverse_loss"] = settings.inverse_weight, error

@@ -56,6 +56,8 @@ class ImitationSettings(Framing, VisionSettings, Settings):
     """Addition: weight with which the policy copies an actor on the state. Needs state_critics."""
     teacher_share: float = Field(0.75, ge=0, le=1)
     """The share of training episodes in which that teacher acts, and not the policy."""
+    saturation_weight: float = Field(0.0, ge=0)
+    """Weight that draws that teacher back from actions so near a limit that it stops learning."""
     inverse_weight: float = Field(1.0, ge=0)
     """Addition, with no teacher: weight with which the encoder learns to tell its own actions."""
     cloning_weight: float = Field(3.0, ge=0)
