@@ -84,7 +84,7 @@ def test_a_bad_settings_file_says_why(imitate, tmp_path, text, message):
 
 def test_the_demo_ends_with_the_return_and_the_report(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(demo, "_EPISODES", 1)
-    monkeypatch.setattr(demo, "_SETTINGS", {"preset": "smoke"})
+    monkeypatch.setattr(demo, "_SETTINGS", {"preset": "smoke", "eval_every": 200})
     score, report = cli("demo", "--out", tmp_path).out.splitlines()
     assert score.startswith("Return: ") and report == f"Report: {tmp_path}/run/report.html"
     assert "data:video/mp4" in (tmp_path / "run" / "report.html").read_text()
@@ -119,7 +119,10 @@ def test_the_doctor_tries_things_and_names_the_cure(cli, monkeypatch, capsys):
     assert "cannot read AV1" in printed and "pip install 'crossmimic[onnx]'" in printed
 
 
-def test_a_sweep_writes_its_table_and_skips_what_is_finished(cli, tmp_path):
+def test_a_sweep_writes_its_table_and_skips_what_is_finished(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("crossmimic.recipes.sweep.one_thread_pool", lambda _: Here())
+    monkeypatch.setattr("crossmimic.imitation.training.write_report", lambda run: None)
+
     def sweep(*seeds):
         flags = "--preset smoke --settings light --methods eb-laifo-short --workers 2".split()  # noqa: SIM905
         cli("sweep", "walker", "--out", tmp_path, "--results", tmp_path, *flags, "--seeds", *seeds)

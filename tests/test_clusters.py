@@ -89,8 +89,8 @@ def ray_address(monkeypatch, tmp_path_factory):
     cluster.shutdown()
 
 
-def test_a_sweep_on_ray_survives_a_killed_worker(cli, ray_address, tmp_path):
-    run, killed, done = tmp_path / "eb-laifo_body_smoke_0", [], threading.Event()
+def test_a_sweep_on_ray_survives_a_killed_worker(cli, ray_address, pusht_data, tmp_path):
+    run, killed, done = tmp_path / "target-only_pusht-circle_smoke_0", [], threading.Event()
 
     def kill_the_trainer():
         while not (killed or done.is_set()):
@@ -101,26 +101,14 @@ def test_a_sweep_on_ray_survives_a_killed_worker(cli, ray_address, tmp_path):
                     killed.append(each)
 
     threading.Thread(target=kill_the_trainer, daemon=True).start()
-    flags = "--preset", "smoke", "--settings", "body", "--methods", "eb-laifo", "--seeds", 0
+    flags = "--preset", "smoke", "--data", pusht_data["pusht-circle"], "--ray", ray_address
     try:
-        cli(
-            "sweep",
-            "walker",
-            "--ray",
-            ray_address,
-            "--out",
-            tmp_path,
-            "--results",
-            tmp_path,
-            *flags,
-        )
+        cli("sweep", "pusht-human", "--out", tmp_path, "--results", tmp_path, *flags)
     finally:
         done.set()
-    rows = csv.DictReader((tmp_path / "walker.csv").read_text().splitlines())
-    assert killed and [(r["method"], r["steps"]) for r in rows] == [
-        ("eb-laifo", "200"),
-        ("expert", ""),
-    ]
+    rows = csv.DictReader((tmp_path / "pusht-human.csv").read_text().splitlines())
+    assert killed
+    assert {row["method"]: row["steps"] for row in rows} == {"expert": "", "target-only": "20"}
 
 
 def test_tensorboard_reads_the_curve(smoke, tmp_path):

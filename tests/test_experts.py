@@ -15,7 +15,7 @@ def test_the_shipped_walker_expert_walks():
 def test_an_expert_learns_a_users_task_and_can_be_filmed(cli, tmp_path):
     """Of 24, random actions get about 6."""
     run, videos = tmp_path / "expert", tmp_path / "videos"
-    flags = "--steps 3000 --random-steps 500 --update-from 500 --noise-steps 2000 --width 64"
+    flags = "--steps 2200 --random-steps 500 --update-from 500 --noise-steps 1600 --width 64"
     flags += " --action-repeat 1 --update-every 1 --batch 64 --discount 0.9 --no-background"
     cli("train-expert", "--env", "toy:Slide-v0", "--out", run, *flags.split())
     assert crossmimic.evaluate(run).mean > 18

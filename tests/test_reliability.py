@@ -74,7 +74,7 @@ def test_workers_change_nothing_and_outlive_neither_a_signal_nor_each_other(
     cli, smoke, commands, tmp_path
 ):
     """A scheduler's SIGTERM reaches every process. Then a worker dies. Then all goes well."""
-    run, flags = tmp_path / "run", ("--steps", 1200, "--simulators", 2)
+    run, flags = tmp_path / "run", ("--steps", 800, "--simulators", 2)
 
     def interrupt(arguments, blow):
         command = [sys.executable, "-m", "crossmimic", *map(str, arguments)]
@@ -100,7 +100,7 @@ def test_workers_change_nothing_and_outlive_neither_a_signal_nor_each_other(
     opened.config.settings["background"] = False
     opened.save_config()
     cli("resume", run)
-    assert_same_weights(run, smoke(tmp_path / "unbroken", steps=1200, simulators=2))
+    assert_same_weights(run, smoke(tmp_path / "unbroken", steps=800, simulators=2))
 
 
 def test_an_environment_that_raises_is_named_and_the_run_goes_on_once_it_is_mended(

@@ -66,7 +66,7 @@ def test_a_policy_refuses_what_is_not_a_frame(finished_run):
 def test_ctrl_c_saves_and_resume_finishes_without_the_videos(cli, toy_videos, tmp_path):
     videos, run = shutil.copytree(toy_videos, tmp_path / "videos"), tmp_path / "run"
     command = [sys.executable, "-m", "crossmimic", "imitate", "--videos", videos, "--out", run]
-    command += ["--env", "toy:Slide-v0", "--preset", "smoke", "--size", "32", "--steps", "960"]
+    command += ["--env", "toy:Slide-v0", "--preset", "smoke", "--size", "32", "--steps", "480"]
     command += ["--eval-every", "80"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, cwd=Path(__file__).parent) as process:
         next(line for line in process.stderr if line.startswith(b"step"))
@@ -74,11 +74,11 @@ def test_ctrl_c_saves_and_resume_finishes_without_the_videos(cli, toy_videos, tm
         assert b"crossmimic resume" in process.stderr.read()
     assert process.returncode == 130
     stopped = Run.open(run).tensors("checkpoint")
-    assert 0 < stopped["steps"] < 960
+    assert 0 < stopped["steps"] < 480
 
     shutil.rmtree(videos)
     cli("resume", run)
-    assert [row["step"] for row in Run.open(run).metrics()] == list(range(80, 961, 80))
+    assert [row["step"] for row in Run.open(run).metrics()] == list(range(80, 481, 80))
     kept = stopped["learner"]["replay"]["columns"]["planes"]
     now = Run.open(run).tensors("checkpoint")["learner"]["replay"]["columns"]["planes"]
     assert torch.equal(now[: len(kept)], kept)

@@ -13,6 +13,8 @@ import psutil
 
 from crossmimic.run.workers import dead_worker, settle_in
 
+_SCIPY = "scipy.linalg", "scipy.ndimage", "scipy.spatial"
+
 
 def free_cores() -> int:
     """The cores that are idle now and that this process may use; at least one."""
@@ -28,7 +30,7 @@ def fresh_processes() -> Any:
     if sys.platform != "linux":
         return multiprocessing.get_context("spawn")
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["torch._dynamo", "matplotlib.figure", "numba", "scipy.linalg"])
+    context.set_forkserver_preload(["torch._dynamo", "matplotlib.figure", "numba", *_SCIPY])
     return context
 
 
