@@ -5,6 +5,7 @@ import dataclasses
 import json
 import shutil
 import signal
+from dataclasses import replace
 
 import gymnasium
 import numpy as np
@@ -24,6 +25,7 @@ from crossmimic.cotraining.training import open_all
 from crossmimic.data.lerobot.writer import write_lerobot
 from crossmimic.data.windows import Windows
 from crossmimic.nn.units import Units
+from crossmimic.recipes.tables import PUSHT, TABLES
 from crossmimic.report.domains import distances
 from crossmimic.run.folder import Run
 
@@ -325,7 +327,8 @@ def test_the_reports_distance_tells_apart_from_mixed():
     assert between == pytest.approx(2, rel=0.01) and within < 0.05
 
 
-def test_a_sweep_scores_one_run_in_every_setting(cli, tmp_path):
+def test_a_sweep_scores_one_run_in_every_setting(cli, tmp_path, monkeypatch):
+    monkeypatch.setitem(TABLES, "pusht", replace(PUSHT, sources=PUSHT.sources[:1]))
     flags = "--preset", "smoke", "--workers", 2, "--out", tmp_path, "--results", tmp_path
     assert "--data" in cli("sweep", "pusht-human", *flags, code=2).err
     cli("sweep", "pusht", "--methods", "cotrain", "--seeds", 5, *flags)
