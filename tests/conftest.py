@@ -108,3 +108,12 @@ def arms_run(recordings, tmp_path_factory):
 @pytest.fixture
 def inspected(cli):
     return lambda *arguments: json.loads(cli("inspect", *arguments, "--json").out)
+
+
+@pytest.fixture(scope="session")
+def drawer_data(tmp_path_factory):
+    """The start of an episode of each body. Shared, so copy them before changing them."""
+    folder = tmp_path_factory.mktemp("drawer")
+    record("drawer", folder / "drawer", 1, max_steps=150)
+    record("drawer-hand", folder / "drawer-hand", 1, max_steps=50)
+    return {each.name: each for each in folder.iterdir()}

@@ -49,6 +49,10 @@ class Part(ABC):
     def excess(self, vectors: Tensor) -> float:
         """How far `vectors` go beyond what the arm could do, in radians."""
 
+    def skeleton(self, vectors: Tensor) -> Tensor:
+        """(N, components) -> (N, points, 3): those that are known along the arm, to its end."""
+        return self.read(vectors)[:, None, :3]
+
 
 class PosePart(Part):
     def __init__(self, side: str, names: Sequence[str], metres: float, radians: float) -> None:
@@ -103,6 +107,9 @@ class JointPart(Part):
 
     def read(self, vectors: Tensor) -> Tensor:
         return self.chain.pose(vectors[:, self.columns] * self.units)
+
+    def skeleton(self, vectors: Tensor) -> Tensor:
+        return self.chain.places(vectors[:, self.columns] * self.units)
 
     def write(self, poses: Tensor, near: Tensor) -> Tensor:
         return self._reach(poses, near * self.units) / self.units

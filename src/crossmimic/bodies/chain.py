@@ -36,10 +36,20 @@ class Chain:
         self.low, self.high = torch.tensor(
             [(low, high) if (low or 0) < (high or 0) else (-1e9, 1e9) for low, high in limits]
         ).T
+        rods = self._places(torch.ones(1, len(limits)))[0].diff(dim=0).norm(dim=1)
+        self._apart = [0, *(rods.nonzero()[:, 0] + 1).tolist()]
 
     def pose(self, joints: Tensor) -> Tensor:
         """(N, joints) -> (N, 7)."""
         return rigid.from_matrix(self._chain.forward_kinematics_tensor(joints)[-1])
+
+    def places(self, joints: Tensor) -> Tensor:
+        """(N, joints) -> (N, links, 3), from the base to the gripper. No two are always one."""
+        return self._places(joints)[:, self._apart]
+
+    def _places(self, joints: Tensor) -> Tensor:
+        places: Tensor = self._chain.forward_kinematics_tensor(joints)[..., :3, 3].transpose(0, 1)
+        return places
 
     def at_zero(self) -> tuple[Tensor, Tensor]:
         """With every joint at 0: the Jacobian, (6, joints), and the gripper's pose as a matrix."""

@@ -35,6 +35,8 @@ class RigSpec(BaseModel, frozen=True):
     """Other components that wrap, each with its usual value."""
     rest: tuple[float, ...] = ()
     """An action that the body was seen to take."""
+    lens: tuple[float, ...] | None = None
+    """The head camera's fx, fy, cx and cy, as shares of its picture's width and height."""
 
     @property
     def frames(self) -> tuple[bool, ...]:

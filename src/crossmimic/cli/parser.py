@@ -15,7 +15,7 @@ from crossmimic.cotraining import settings as cotraining
 from crossmimic.imitation.settings import METHODS, PRESETS, ImitationSettings
 from crossmimic.recipes.tables import TABLES
 
-_ENV = "a built-in name such as walker-walk or pusht, or a Gymnasium Id or module:Id"
+_ENV = "a built-in name such as walker-walk, pusht or drawer, or a Gymnasium Id or module:Id"
 _LOOK = (
     "the simulator's appearance. dm_control: default, light, dim, body, floor, background, full, "
     "inverted. "

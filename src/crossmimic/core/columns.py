@@ -22,6 +22,9 @@ INTRINSICS, INTRINSIC_NAMES = "observation.intrinsics", ("fx", "fy", "cx", "cy")
 CAMERA_POSE = "observation.camera_pose"
 """The head camera's pose, in the frame that the hands' or the grippers' poses are in."""
 
+TRACK_TIMES, TRACK_POINTS = 10, 36
+"""A step's point tracks follow a square grid to so many times, evenly spaced over its chunk."""
+
 
 def camera_pose(side: str) -> str:
     """The head camera's pose in the base frame of one arm."""

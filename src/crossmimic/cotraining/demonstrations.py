@@ -1,11 +1,9 @@
 """One dataset as co-training sees it: chosen cameras, and chunks in the head camera's frame."""
 
-import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,19 +11,14 @@ from crossmimic.bodies.rig import Rig
 from crossmimic.core import columns as named
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
-from crossmimic.core.pictures import fit
-from crossmimic.core.settings import ChunkSettings
-from crossmimic.core.types import Body
 from crossmimic.data import meaning
 from crossmimic.data.conversion import complete
 from crossmimic.data.dataset import Dataset, Numbers
 from crossmimic.data.findings import missing_pictures
 from crossmimic.data.formats import open_demonstrations
 from crossmimic.data.mapping import Entry
-from crossmimic.data.windows import Batch
 from crossmimic.run import console
 
-_BLOCK = 64
 _IDENTITY = (0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
 
 
@@ -97,7 +90,7 @@ class Motion:
                 self.cameras[:, place] = torch.tensor(self.numbers[key])
         self.cameras[..., 3:] /= self.cameras[..., 3:].norm(dim=-1, keepdim=True)
         self.state, self.tracks = rig.state(state, self.cameras), rig.tracks(self.actions)
-        self._rig = rig
+        self.raw, self.rig = state, rig
         self._paths = {
             arm.side: torch.tensor(self.numbers[named.path(arm.side)], dtype=torch.float32)
             for arm in rig.arms
@@ -105,48 +98,4 @@ class Motion:
         }
 
     def chunks(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        return self._rig.chunks(self.tracks, rows, self.cameras, self._paths)
-
-
-def read_samples(
-    source: Demonstrations,
-    rig: Rig,
-    layout: Body,
-    network: ChunkSettings,
-    on_episode: Callable[[], None],
-) -> Iterator[Batch]:
-    """A few steps at a time, so that an episode of any length fits in memory."""
-    dataset, kept = source.dataset, 0
-    for index, length in enumerate(dataset.lengths):
-        motion = Motion(source, index, rig)
-        views = zip(*(dataset.frames(index, key) for key in source.cameras), strict=True)
-        for rows in torch.arange(length).split(_BLOCK):
-            chunks, mask = motion.chunks(rows)
-            actions = _by_name(chunks, rig.body.action_names, layout.action_names)
-            state = _by_name(motion.state[rows], rig.body.state_names, layout.state_names)
-            mask &= actions.isfinite().any(-1)
-            usable = mask.any(1)
-            fitted = [
-                [fit(frame, network.size, whole=network.sees_whole) for frame in view]
-                for view, use in zip(itertools.islice(views, len(rows)), usable, strict=True)
-                if use
-            ]
-            if fitted:
-                frames, kept = torch.from_numpy(np.array(fitted)), kept + len(fitted)
-                yield Batch(
-                    frames[:, 0], frames[:, 1:], state[usable], actions[usable], mask[usable]
-                )
-        on_episode()
-    total = sum(dataset.lengths)
-    if total and not kept:
-        raise UserError(
-            f"{dataset.path} has no step at which the head and a hand of the target's side are "
-            "tracked. `crossmimic inspect` tells what is lost."
-        )
-    if kept < total:
-        console.warn(f"{dataset.path}: {total - kept:,} of {total:,} steps show no tracked hand.")
-
-
-def _by_name(values: Tensor, names: Sequence[str], wanted: Sequence[str]) -> Tensor:
-    padded = torch.nn.functional.pad(values, (0, 1), value=torch.nan)
-    return padded[..., [names.index(name) if name in names else -1 for name in wanted]]
+        return self.rig.chunks(self.tracks, rows, self.cameras, self._paths)

@@ -11,8 +11,10 @@ from crossmimic.core.columns import HUMAN
 from crossmimic.core.errors import UserError
 from crossmimic.core.settings import ChunkSettings
 from crossmimic.core.types import Body, unnamed
-from crossmimic.cotraining.demonstrations import Demonstrations, read_samples
+from crossmimic.cotraining.demonstrations import Demonstrations
+from crossmimic.cotraining.methods import PARTS
 from crossmimic.cotraining.rigging import new_rig, turned_like
+from crossmimic.cotraining.samples import read_samples
 from crossmimic.cotraining.settings import CotrainSettings
 from crossmimic.data.windows import Windows
 from crossmimic.nn.units import layout
@@ -50,6 +52,7 @@ def group(
     def member(source: Demonstrations, wrists: bool) -> Member:
         source = source.using(wrists=wrists)
         rig = new_rig(source, settings, fps, calibrated=calibrated)
+        PARTS[settings.design].check(source, rig)
         return Member(
             source, turned_like(rig, known.setdefault((rig.body, rig.spec.frames), rig.spec))
         )

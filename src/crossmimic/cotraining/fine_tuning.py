@@ -7,6 +7,7 @@ from typing import Any
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.settings import ChunkSettings
+from crossmimic.cotraining.settings import METHODS
 from crossmimic.nn.chunk_policy import ChunkPolicy
 from crossmimic.run import console
 from crossmimic.run.folder import Run
@@ -25,10 +26,13 @@ def earlier_policy(run: StrPath) -> ChunkPolicy:
     return policy
 
 
-def inherited(run: StrPath, overrides: Mapping[str, Any]) -> dict[str, Any]:
+def inherited(run: StrPath, method: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
     """`overrides`, over the settings that give the run's weights their meaning."""
     stored = Run.open(run).config.settings
     network = ChunkSettings.among(stored).model_dump()
+    if METHODS.get(method, {}).get("design", "plain") != network["design"]:
+        own = Run.open(run).config.method
+        raise UserError(f"The run of --init has no network for {method}. Give --method {own}.")
     asked = ChunkSettings.among(network | dict(overrides)).model_dump()
     for name, value in network.items():
         if name not in _FREE and asked[name] != value:

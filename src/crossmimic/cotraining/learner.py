@@ -1,7 +1,7 @@
 """Behaviour cloning on every domain at once, with a loss that aligns their features."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +10,7 @@ from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.core.types import Metrics, Tree
 from crossmimic.cotraining.alignment import AlignmentLoss, DiscrepancyLoss
 from crossmimic.cotraining.echoes import Echoes
+from crossmimic.cotraining.methods import PARTS
 from crossmimic.cotraining.settings import CotrainSettings
 from crossmimic.data.windows import Batch, Windows
 from crossmimic.nn.chunk_policy import ChunkPolicy
@@ -32,7 +33,7 @@ class CotrainLearner:
         self._domains, self._settings = domains, settings
         self.policy = policy.to(settings.device)
         self._trained = copy.deepcopy(policy) if settings.average_power else policy
-        self._alignment = alignment_loss(settings)
+        self._alignment, self._parts = alignment_loss(settings), PARTS[settings.design]
         self._echoes = Echoes(settings.device)
         self._weights = [each for each in self._trained.parameters() if each.requires_grad]
         self._compiled_predict = compiled(self.predict, settings)
@@ -53,36 +54,45 @@ class CotrainLearner:
             self._optimizers["soap"] = Soap((w for w in self._weights if w.ndim > 1), *options)
 
     def update(self, step: int) -> dict[str, Tensor]:
-        weight = self._alignment_weight(step)
+        settings, weight = self._settings, self._alignment_weight(step)
         self._trained.train()
-        losses = self.losses(self.sample(), align=weight > 0)
+        if step < settings.first_steps:
+            with precision(settings):
+                losses = _means(self._parts.first_losses(self._trained, self.sample()))
+        else:
+            batches = self.sample(sources=not settings.first_steps)
+            losses = self.losses(batches, align=weight > 0)
         self._trained.eval()
-        cloning = losses["cloning"] + self._settings.echoes * losses.get("echo", 0)
-        self.find_gradients(cloning + weight * losses.get("alignment", 0))
+        # Cloning is already the mean of the target's and the sources' losses.
+        factors = {"target": 0, "source": 0, "echo": settings.echoes, "alignment": weight}
+        terms = [factor * loss for name, loss in losses.items() if (factor := factors.get(name, 1))]
+        self.find_gradients(torch.stack(terms).sum())
         self._descend(step)
         return {f"{name}_loss": loss.detach() for name, loss in losses.items()}
 
-    def sample(self) -> list[Batch]:
+    def sample(self, *, sources: bool = True) -> list[Batch]:
         """This process's share of a batch, of equal size from each domain."""
-        settings = self._settings
-        count = settings.batch // len(self._domains) // team.size()
-        target, *sources = (
+        settings, domains = self._settings, self._domains if sources else self._domains[:1]
+        count = settings.batch // len(domains) // team.size()
+        target, *others = (
             domain.sample(count, balanced=settings.balance_datasets).to(settings.device)
-            for domain in self._domains
+            for domain in domains
         )
         if settings.reflect_sources:
-            sources = [*map(Windows.reflect, self._domains[1:], sources)]
-        return [target, *sources]
+            others = [*map(Windows.reflect, domains[1:], others)]
+        return [target, *others]
 
     def losses(self, batches: Sequence[Batch], *, align: bool) -> dict[str, Tensor]:
         """Of every process's batches together, since transport is no sum over samples."""
         with precision(self._settings):
             predicted = self._compiled_predict(batches)
+            own = predicted[0][: len(batches[0].mask)]
+            added = _means(self._parts.target_losses(self._trained, batches[0], own))
         features, chunks, known, errors = (
             [*map(team.joined, each.chunk(len(batches)))] for each in predicted
         )
         target, *sources = map(self._cloning, errors, known)
-        losses = {"cloning": torch.stack([target, *sources]).mean()}
+        losses = {"cloning": torch.stack([target, *sources]).mean(), **added}
         if sources:
             losses |= {"target": target, "source": torch.stack(sources).mean()}
         if sources and align and self._alignment is not None:
@@ -95,7 +105,7 @@ class CotrainLearner:
     def predict(self, batches: Sequence[Batch]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The features, their chunks, whether each action is known, and its error."""
         policy = self._trained
-        pairs = zip(policy.units, batches, strict=True)
+        pairs = zip(policy.units, batches, strict=False)
         chunks = torch.cat([units.actions(batch.actions, batch.state) for units, batch in pairs])
         known = chunks.isfinite() & torch.cat([each.mask for each in batches])[..., None]
         frames, wrists = torch.cat([each.frames for each in batches]), batches[0].wrists
@@ -139,7 +149,7 @@ class CotrainLearner:
 
     def diagnose(self, metrics: Metrics) -> list[str]:
         weighted = self._settings.alpha * metrics.get("alignment_loss", 0)
-        if weighted > 2 * metrics["cloning_loss"]:
+        if weighted > 2 * metrics.get("cloning_loss", 0):
             return ["Alignment outweighs cloning, and may erase the features. Lower --alpha."]
         return []
 
@@ -209,6 +219,10 @@ def alignment_loss(settings: CotrainSettings) -> nn.Module | None:
     if any(weight.requires_grad for weight in loss.parameters()):
         raise UserError(f"{name} has weights, which would not be trained. Freeze or remove them.")
     return loss.to(settings.device)
+
+
+def _means(losses: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name: team.joined(each).mean() for name, each in losses.items()}
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:

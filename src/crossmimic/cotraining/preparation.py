@@ -15,12 +15,14 @@ from crossmimic.cotraining.demonstrations import Demonstrations
 from crossmimic.cotraining.fine_tuning import copy_weights
 from crossmimic.cotraining.held_out import held_out_errors
 from crossmimic.cotraining.learner import CotrainLearner, alignment_loss
+from crossmimic.cotraining.methods import PARTS
 from crossmimic.cotraining.rigging import inputs, sample_motions
 from crossmimic.cotraining.room import require_room
 from crossmimic.cotraining.settings import CotrainSettings
 from crossmimic.data.windows import Windows
 from crossmimic.envs.registry import Env
 from crossmimic.nn.chunk_policy import ChunkPolicy, ChunkSpec
+from crossmimic.nn.designs import build_policy
 from crossmimic.nn.resnet import ResNet
 from crossmimic.run import console, loop, team
 from crossmimic.run.evaluation import require_fit
@@ -60,10 +62,10 @@ def prepare(
     spec = ChunkSpec(
         network=ChunkSettings.among(settings.model_dump()),
         rigs=[domain[0].rig.spec for domain in domains],
-        inputs=inputs(first.source, first.rig),
+        inputs=inputs(first.source, first.rig, settings),
     )
     require_room(spec, settings, out)
-    policy = ChunkPolicy(spec)
+    policy = build_policy(spec)
     if settings.executed > policy.rig.steps and not settings.seconds:
         raise UserError("--executed is more than --horizon, the length of a chunk. Lower it.")
     if scene is not None:
@@ -77,11 +79,13 @@ def prepare(
         console.warn("The target has one episode, so none is held out to score the policy on.")
     windows = grouping.read_domains([*domains, *[held] * bool(held)], settings)
     for body, units in enumerate(policy.units):
-        state, actions = windows[body].vectors(windows[body].spread(_SAMPLES_FOR_UNITS))
+        rows = windows[body].spread(_SAMPLES_FOR_UNITS)
+        state, actions = windows[body].columns(rows, "state", "actions")
         if body in kept:
             units.widen(actions)
         else:
             units.fit(state, actions)
+    PARTS[settings.design].fit(policy, windows[0])
     held_out = windows.pop() if held else None
     return Prepared(settings, CotrainLearner(policy, windows, settings), windows, held_out)
 

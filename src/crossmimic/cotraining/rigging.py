@@ -56,7 +56,7 @@ def turned_like(rig: Rig, other: RigSpec) -> Rig:
     return Rig(rig.spec.model_copy(update={"arms": arms, "angles": angles}))
 
 
-def inputs(source: Demonstrations, rig: Rig) -> Inputs:
+def inputs(source: Demonstrations, rig: Rig, settings: CotrainSettings) -> Inputs:
     dataset, poses = source.dataset, []
     cameras = torch.cat([motion.cameras for motion in sample_motions(source, rig)])
     for place, arm in enumerate(rig.arms):
@@ -64,7 +64,9 @@ def inputs(source: Demonstrations, rig: Rig) -> Inputs:
         fixed = tuple(seen[0].tolist()) if torch.allclose(seen, seen[0], atol=1e-5) else None
         poses.append((source.camera_column(arm.side) or named.camera_pose(arm.side), fixed))
     state = {key: len(dataset.columns[key]) for key in dataset.state or ()}
-    return Inputs(head=source.cameras[0], wrists=source.cameras[1:], state=state, poses=poses)
+    head, *wrists = source.cameras
+    mask = source.entry.mask if settings.design == "egomimic" else None
+    return Inputs(head=head, wrists=tuple(wrists), mask=mask, state=state, poses=poses)
 
 
 def _arms(source: Demonstrations, calibrated: bool) -> tuple[ArmSpec, ...]:
@@ -150,7 +152,15 @@ def _fitted(source: Demonstrations, rig: Rig) -> Rig:
             arms[place] = arms[place].model_copy(update={"usual_turn": usual})
     rest = tuple(actions[actions.isfinite().sum(1).argmax()].nan_to_num().tolist())
     fitted = {"arms": tuple(arms), "rest": rest, "angles": _usual_angles(source, rig.spec, actions)}
-    return Rig(rig.spec.model_copy(update=fitted))
+    return Rig(rig.spec.model_copy(update=fitted | {"lens": _lens(source, motions[0])}))
+
+
+def _lens(source: Demonstrations, motion: Motion) -> tuple[float, ...] | None:
+    if named.INTRINSICS not in motion.numbers:
+        return None
+    height, width = source.dataset.cameras[source.cameras[0]]
+    lens = motion.numbers[named.INTRINSICS][0] / (width, height, width, height)
+    return tuple(lens.tolist()) if np.isfinite(lens).all() and lens[:2].all() else None
 
 
 def _usual_angles(source: Demonstrations, rig: RigSpec, actions: Tensor) -> dict[str, float]:

@@ -4,13 +4,14 @@ import torch
 
 from crossmimic.core.files import StrPath
 from crossmimic.cotraining.settings import CotrainSettings
-from crossmimic.nn.chunk_policy import ChunkPolicy, ChunkSpec
+from crossmimic.nn.chunk_policy import ChunkSpec
+from crossmimic.nn.designs import build_policy
 from crossmimic.nn.devices import uses_bfloat16
 from crossmimic.run import room, team
 
 
 def require_room(spec: ChunkSpec, settings: CotrainSettings, out: StrPath | None) -> None:
-    policy, count = ChunkPolicy(spec, "meta"), settings.batch // team.size() // len(spec.rigs)
+    policy, count = build_policy(spec, "meta"), settings.batch // team.size() // len(spec.rigs)
     picture, actions = (settings.size, settings.size, 3), len(policy.bodies[0].action_names)
     total = count * len(spec.rigs)
     with torch.device("meta"):

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from crossmimic.core.errors import UserError
 from crossmimic.core.settings import ChunkSettings, RunSettings, layered
 
 
@@ -53,6 +54,8 @@ class CotrainSettings(ChunkSettings, RunSettings):
 
     use_sources: bool = True
     """Train on the source datasets too."""
+    first_stage: float = Field(0.5, gt=0, lt=1)
+    """The share of the updates in which mimicplay learns its planner, and atm its tracks."""
     alignment: str = "ot"
     """The loss between domains: ot, mmd, none, or your own as module:Class."""
     pairing: Literal["dtw", "mse", "none"] = "dtw"
@@ -76,8 +79,15 @@ class CotrainSettings(ChunkSettings, RunSettings):
     bandwidth: float = Field(1.0, gt=0)
     """Width of mmd's Gaussian kernel."""
 
+    @property
+    def first_steps(self) -> int:
+        return int(self.first_stage * self.steps) if self.design in ("mimicplay", "atm") else 0
+
     def learning_rate_at(self, step: int) -> float:
-        left = 1 - step / self.steps
+        """Each stage has a schedule of its own."""
+        first = self.first_steps
+        step, steps = (step, first) if step < first else (step - first, self.steps - first)
+        left = 1 - step / steps
         share = min(left / 0.7, 1) if self.decay == "linear" else math.sin(math.pi / 2 * left) ** 2
         return self.learning_rate * share * min((step + 1) / self.warmup_steps, 1)
 
@@ -150,7 +160,14 @@ TRANSFORMER: Mapping[str, Mapping[str, Any]] = {
         # The paper adds 0.7 of it to the sum of two domains' losses, and we take their mean.
         "alpha": 0.35,
     },
-    "smoke": {"seconds": 2, "size": 32, "stages": 1, "depth": 1, "stem_weights": "none"},
+    "smoke": {
+        "seconds": 2,
+        "executed": 50,
+        "size": 32,
+        "stages": 1,
+        "depth": 1,
+        "stem_weights": "none",
+    },
 }
 
 METHODS: Mapping[str, Mapping[str, Any]] = {
@@ -160,6 +177,10 @@ METHODS: Mapping[str, Mapping[str, Any]] = {
     "ot": {"pairing": "none"},
     "mmd": {"alignment": "mmd"},
     "mse-ot": {"pairing": "mse"},
+    **{
+        design: {"alignment": "none", "policy": "transformer", "design": design}
+        for design in ("egomimic", "mimicplay", "atm")
+    },
 }
 
 
@@ -170,5 +191,7 @@ def resolve(method: str, preset: str, overrides: Mapping[str, Any]) -> CotrainSe
         if values.get("stem_weights") == "none":
             values.setdefault("tune_stem", True)
     settings = CotrainSettings.parse(values)
+    if settings.design != "plain" and settings.policy != "transformer":
+        raise UserError(f"{settings.design} adds to the transformer. Leave out --policy.")
     trains_resnet = settings.tune_stem if settings.sees_whole else settings.policy == "unet"
     return CotrainSettings.parse(_FOR_RESNET | values) if trains_resnet else settings

@@ -51,8 +51,8 @@ def cotrain(
         init: a co-trained run whose network and weights to start from.
         env: where the policy is scored as it learns. Training itself needs no simulator.
         look: that environment's appearance.
-        method: `egobridge`, `cotrain`, `target-only`, `ot`, `mmd` or `mse-ot`. By default
-            `egobridge`, or `target-only` where there is no source.
+        method: `egobridge`, `cotrain`, `target-only`, `ot`, `mmd`, `mse-ot`, `egomimic`,
+            `mimicplay` or `atm`. By default `egobridge`, or `target-only` where there is no source.
         preset: `fast`, `paper` or `smoke`.
         overrides: any setting of `crossmimic cotrain --help`, such as `steps` or `seed`.
 
@@ -62,7 +62,7 @@ def cotrain(
     targets, sources = _paths(target), _paths(source or ())
     method = method or ("egobridge" if sources else "target-only")
     earlier = earlier_policy(init) if init else None
-    overrides = inherited(init, overrides) if init else overrides
+    overrides = inherited(init, method, overrides) if init else overrides
     settings = resolve(method, preset, overrides)
     require_unused(out)
     if settings.use_sources and not sources:

@@ -28,6 +28,8 @@ class Entry(Checked):
 
     head: str | None = None
     wrists: Names | None = None
+    mask: str | None = None
+    tracks: str | None = None
     action: Names | None = None
     state: Names | None = None
     names: dict[str, tuple[str, ...]] = Field(default_factory=dict)

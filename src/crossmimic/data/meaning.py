@@ -68,8 +68,10 @@ def doubts(dataset: Dataset) -> list[str]:
 
 
 def _mapped(dataset: Dataset, entry: Entry) -> Dataset:
-    _require("camera", [*filter(None, [entry.head]), *(entry.wrists or ())], dataset.cameras)
-    _require("column", [*(entry.action or ()), *(entry.state or ()), *entry.names], dataset.columns)
+    cameras = entry.head, entry.mask, *(entry.wrists or ())
+    _require("camera", [*filter(None, cameras)], dataset.cameras)
+    used = entry.tracks, *(entry.action or ()), *(entry.state or ()), *entry.names
+    _require("column", [*filter(None, used)], dataset.columns)
     for key, names in entry.names.items():
         if not len(set(names)) == len(names) == (width := len(dataset.columns[key])):
             raise UserError(f"{key} has {width} components. Give it {width} different names.")

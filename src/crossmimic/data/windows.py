@@ -27,6 +27,8 @@ class Batch:
     """(batch, horizon, components). Past the episode's end, its last action repeats."""
     mask: Tensor
     """(batch, horizon), false past the episode's end and where every component is NaN."""
+    labels: Tensor
+    """What else a method learns, (batch, ...)."""
 
     def to(self, device: torch.device | str) -> "Batch":
         return Batch(**{name: send(tensor, device) for name, tensor in vars(self).items()})
@@ -101,6 +103,6 @@ class Windows:
     def take(self, rows: Tensor) -> Batch:
         return Batch(**{name: shelf.take(rows) for name, shelf in self._shelves.items()})
 
-    def vectors(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """The state and the actions, without the pictures."""
-        return self._shelves["state"].take(rows), self._shelves["actions"].take(rows)
+    def columns(self, rows: Tensor, *names: str) -> list[Tensor]:
+        """Some of a batch's fields, without reading the others."""
+        return [self._shelves[name].take(rows) for name in names]

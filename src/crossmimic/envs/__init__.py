@@ -3,6 +3,7 @@
 import gymnasium
 
 from crossmimic.envs.dm_control import TASKS
+from crossmimic.envs.drawer.scene import ARM, HAND
 from crossmimic.envs.pusht.scene import PUSHERS
 
 for _task in TASKS:
@@ -14,5 +15,12 @@ for _task in PUSHERS:
         f"crossmimic/{_task}-v0",
         "crossmimic.envs.pusht.env:PushTEnv",
         max_episode_steps=300,
+        kwargs={"task": _task},
+    )
+for _task, _steps in ((ARM, 750), (HAND, 240)):
+    gymnasium.register(
+        f"crossmimic/{_task}-v0",
+        "crossmimic.envs.drawer.env:DrawerEnv",
+        max_episode_steps=_steps,
         kwargs={"task": _task},
     )

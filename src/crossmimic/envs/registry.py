@@ -9,12 +9,13 @@ import numpy as np
 
 from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.envs.dm_control import TASKS
+from crossmimic.envs.drawer.scene import BODIES
 from crossmimic.envs.guard import Guarded
 from crossmimic.envs.pusht.scene import PUSHERS
 
 Env = gymnasium.Env[Any, Any]
 
-_BUILT_IN = (*TASKS, *PUSHERS)
+_BUILT_IN = (*TASKS, *PUSHERS, *BODIES)
 
 
 @dataclass(frozen=True)

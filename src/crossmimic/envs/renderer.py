@@ -13,7 +13,7 @@ from crossmimic.envs.headless import no_renderer
 
 
 class Renderer:
-    """Draws a model from its first camera, without shadows, reflections or multisampling."""
+    """Draws a model without shadows, reflections or multisampling."""
 
     def __init__(self, model: Any, size: int) -> None:
         model.vis.global_.offwidth = model.vis.global_.offheight = size
@@ -38,12 +38,13 @@ class Renderer:
         self._scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
         self._option = mujoco.MjvOption()
         self._camera = mujoco.MjvCamera()
-        self._camera.type, self._camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, 0
+        self._camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
         self._viewport = mujoco.MjrRect(0, 0, size, size)
         self._bottom_up = np.empty((size, size, 3), np.uint8)
 
-    def render(self, data: Any) -> NDArray[np.uint8]:
+    def render(self, data: Any, camera: int = 0) -> NDArray[np.uint8]:
         self._gl.make_current()
+        self._camera.fixedcamid = camera
         everything = mujoco.mjtCatBit.mjCAT_ALL
         mujoco.mjv_updateScene(
             self._model, data, self._option, None, self._camera, everything, self._scene

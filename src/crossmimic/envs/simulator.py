@@ -54,6 +54,14 @@ def render(env: Env) -> Frames:
     return frame
 
 
+def wrist_cameras(env: Env) -> tuple[str, ...]:
+    return tuple(env.metadata.get("wrist_cameras", ()))
+
+
+def render_wrists(env: Env) -> dict[str, Frames]:
+    return {key: env.get_wrapper_attr("render_wrist")(key) for key in wrist_cameras(env)}
+
+
 def read_state(env: Env, observation: Any) -> Vector:
     """The observation without its pictures, as one vector."""
     return _state_of(env.observation_space, observation)

@@ -14,9 +14,12 @@ from crossmimic.core.types import Body, Episode, Policy, unnamed
 from crossmimic.data.lerobot.info import STATE
 from crossmimic.data.lerobot.writer import write_lerobot
 from crossmimic.data.video import write_video
+from crossmimic.envs.drawer.scene import BODIES
 from crossmimic.envs.pusht.scene import PUSHERS
 from crossmimic.envs.registry import Env, make_env
 from crossmimic.envs.simulator import read_proprioception
+from crossmimic.experts.drawer import DrawerExpert
+from crossmimic.experts.drawer_logs import write_drawer
 from crossmimic.experts.pusher import PusherExpert
 from crossmimic.experts.random_actions import RandomActions
 from crossmimic.run import console, rollout
@@ -26,9 +29,12 @@ from crossmimic.run.policies import load_policy, read_policy
 
 _SHIPPED = Path(__file__).with_name("shipped")
 _FORMATS = ("mp4", "lerobot")
+_FOR_COTRAINING = (*PUSHERS, *BODIES)
 
 
 def shipped_expert(env: str) -> Policy:
+    if env in BODIES:
+        return DrawerExpert(env)
     if env in PUSHERS:
         with torch.random.fork_rng([]):
             expert = PusherExpert()
@@ -43,7 +49,7 @@ def shipped_expert(env: str) -> Policy:
 
 
 def ships_expert(env: str) -> bool:
-    return env in PUSHERS or (_SHIPPED / f"{env}.safetensors").exists()
+    return env in _FOR_COTRAINING or (_SHIPPED / f"{env}.safetensors").exists()
 
 
 def demonstrator(env: str, scene: Env, expert: StrPath | None) -> Policy:
@@ -68,8 +74,8 @@ def record(
     max_steps: int = rollout.MAX_EPISODE_STEPS,
 ) -> list[float]:
     """Write a frame per control step, as MP4 files or as LeRobot. Returns the episodes' scores."""
-    format = format or ("lerobot" if env in PUSHERS else "mp4")
-    size = (96 if env in PUSHERS else 64) if size is None else size
+    format = format or ("lerobot" if env in _FOR_COTRAINING else "mp4")
+    size = (96 if env in _FOR_COTRAINING else 64) if size is None else size
     if format not in _FORMATS:
         raise unknown_name("format", format, _FORMATS)
     if not 1 <= episodes <= 100_000 or not 0 <= seed < 10_000:
@@ -97,6 +103,8 @@ def record(
         if format == "mp4":
             for index, played in enumerate(rollouts()):
                 write_video(folder / f"episode_{index:05}.mp4", played.frames, fps)
+        elif env in BODIES:
+            write_drawer(folder, env, rollouts(), size)
         else:
             write_lerobot(
                 folder,

@@ -17,7 +17,7 @@ class Attention(nn.Module):
         query, key, value = (
             each.unflatten(-1, (self._heads, -1)).transpose(1, 2) for each in parts
         )
-        mixed = nn.functional.scaled_dot_product_attention(query, key, value)
+        mixed = _attend(query, key, value)
         attended: Tensor = self.exit(mixed.transpose(1, 2).flatten(2))
         return attended
 
@@ -44,6 +44,14 @@ class Block(nn.Module):
             tokens = tokens + self.dropout(self.other(self.norms[1](tokens), context))
         changed: Tensor = tokens + self.dropout(self.change(self.norms[-1](tokens)))
         return changed
+
+
+def _attend(*parts: Tensor) -> Tensor:
+    if not parts[0].is_cpu or parts[0].dtype == torch.float32:
+        return nn.functional.scaled_dot_product_attention(*parts)  # type: ignore[arg-type]
+    # On a CPU, the gradient of small heads takes up to twenty times as long in bfloat16.
+    with torch.autocast("cpu", enabled=False):
+        return _attend(*(each.float() for each in parts))
 
 
 def learned_tokens(count: int, width: int) -> nn.Parameter:

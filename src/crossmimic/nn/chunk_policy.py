@@ -68,6 +68,11 @@ class ChunkPolicy(nn.Module):
         self._planned: deque[Vector] = deque()
         self.to(device).eval()
 
+    @property
+    def has_plan(self) -> bool:
+        """Whether the next `act` will leave its observation unread."""
+        return bool(self._planned)
+
     def reset(self) -> None:
         """Forget the actions that are planned."""
         self._planned.clear()
@@ -97,13 +102,16 @@ class ChunkPolicy(nn.Module):
 
     def features(self, frames: Tensor, wrists: Tensor, states: Mapping[int, Tensor]) -> Tensor:
         """`frames` are those of the bodies in `states`, in turn. Only the target has `wrists`."""
-        normal = {body: self.units[body].state(state) for body, state in states.items()}
+        normal = self.normal_states(states)
         features: Tensor = (
             self.encoder(frames, wrists, normal)
             if isinstance(self.encoder, TransformerEncoder)
             else self.encoder(frames, torch.cat([*normal.values()]))
         )
         return features
+
+    def normal_states(self, states: Mapping[int, Tensor]) -> dict[int, Tensor]:
+        return {body: self.units[body].state(state) for body, state in states.items()}
 
     def sample(self, frames: Tensor, wrists: Tensor, state: Tensor) -> Tensor:
         """The target's chunks in the shared frame, (batch, horizon, components)."""

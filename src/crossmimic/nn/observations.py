@@ -20,6 +20,8 @@ class Inputs(BaseModel, frozen=True):
 
     head: str
     wrists: tuple[str, ...] = ()
+    mask: str | None = None
+    """A picture that is bright where the head camera sees the arms."""
     state: dict[str, int] = {}
     """The width of each column."""
     poses: list[tuple[str, tuple[float, ...] | None]] = []
@@ -27,7 +29,7 @@ class Inputs(BaseModel, frozen=True):
 
     @property
     def cameras(self) -> tuple[str, ...]:
-        return self.head, *self.wrists
+        return self.head, *self.wrists, *filter(None, [self.mask])
 
     @property
     def vectors(self) -> dict[str, int]:

@@ -33,7 +33,7 @@ class ResNet(nn.Module):
     def forward(self, pictures: Tensor) -> Tensor:
         mean, spread = self.colours
         maps: Tensor = ((pictures / 255 - mean) / spread).permute(0, 3, 1, 2)
-        maps = nn.functional.max_pool2d(self.bn1(self.conv1(maps)).relu_(), 3, 2, 1)
+        maps = nn.functional.max_pool2d(_normed(self.conv1, self.bn1, maps), 3, 2, 1).relu_()
         for name in self._stages:
             maps = self.get_submodule(name)(maps)
         return maps
@@ -73,11 +73,22 @@ class _Block(nn.Module):
         self.downsample = nn.Sequential(*skip)
 
     def forward(self, maps: Tensor) -> Tensor:
-        change = self.bn2(self.conv2(self.bn1(self.conv1(maps)).relu_()))
+        change = _normed(self.conv2, self.bn2, _normed(self.conv1, self.bn1, maps).relu_())
         return torch.relu_(self.downsample(maps) + change)
 
 
-def _conv(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Module:
+def _normed(conv: nn.Conv2d, norm: nn.Module, maps: Tensor) -> Tensor:
+    """A batch norm that no longer learns is folded into the convolution, which saves a pass."""
+    if norm.training or not isinstance(norm, nn.BatchNorm2d):
+        normed: Tensor = norm(conv(maps))
+        return normed
+    assert norm.running_mean is not None and norm.running_var is not None
+    scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+    weight, bias = conv.weight * scale[:, None, None, None], norm.bias - scale * norm.running_mean
+    return nn.functional.conv2d(maps, weight, bias, conv.stride, conv.padding)
+
+
+def _conv(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Conv2d:
     conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
     nn.init.kaiming_normal_(conv.weight, mode="fan_out", nonlinearity="relu")
     return conv

@@ -20,7 +20,7 @@ class Soap(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            for weight in group["params"]:
+            for weight in (each for each in group["params"] if each.grad is not None):
                 direction = _direction(weight.grad.flatten(1), self.state[weight])
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
                 weight.sub_(direction.view(weight.shape), alpha=group["lr"])

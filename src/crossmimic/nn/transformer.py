@@ -61,7 +61,7 @@ class TransformerEncoder(nn.Module):
 
     def __init__(self, state_dims: Sequence[int], wrists: int, network: ChunkSettings) -> None:
         super().__init__()
-        width, heads = network.width, network.heads
+        width = network.width
         self.head = CameraStem(network)
         self.wrists = nn.ModuleList(
             CameraStem(network, halves=network.halve_wrists) for _ in range(wrists)
@@ -70,16 +70,16 @@ class TransformerEncoder(nn.Module):
             {str(body): Stem(dim, 1, network) for body, dim in enumerate(state_dims) if dim}
         )
         self.context, self.norm = learned_tokens(_CONTEXT, width), nn.LayerNorm(width)
-        self.trunk = nn.Sequential(
-            *(
-                Block(width, heads, max(width // heads, 1), network.dropout, listens=False)
-                for _ in range(network.depth)
-            )
-        )
+        self.trunk = trunk(network.depth, network)
 
-    def forward(self, frames: Tensor, wrists: Tensor, states: Mapping[int, Tensor]) -> Tensor:
-        """`frames` are those of the bodies in `states`, in turn. Only body 0 has `wrists`."""
-        seen, features = self.head(frames).split([len(each) for each in states.values()]), []
+    def forward(
+        self, frames: Tensor, wrists: Tensor, states: Mapping[int, Tensor], *advice: Tensor
+    ) -> Tensor:
+        """`frames` and further tokens of `advice` are those of the bodies in `states`, in turn.
+        Only body 0 has `wrists`.
+        """
+        sights = torch.cat([*advice, self.head(frames)], 1)
+        seen, features = sights.split([len(each) for each in states.values()]), []
         for (body, state), sight in zip(states.items(), seen, strict=True):
             tokens = [self.context.expand(len(state), -1, -1), sight]
             if str(body) in self.states:
@@ -123,11 +123,21 @@ class DecoderHead(nn.Module):
         return chunks.float()
 
 
-def _jittered(pictures: Tensor) -> Tensor:
-    shape = 3, len(pictures), 1, 1, 1
-    brightness, contrast, saturation = pictures.new_empty(shape).uniform_(1 - _JITTER, 1 + _JITTER)
-    grey = pictures.mean(-1, keepdim=True)
-    pictures = torch.lerp(
-        grey.mean((1, 2), keepdim=True), grey.lerp(pictures, saturation), contrast
+def trunk(depth: int, network: ChunkSettings) -> nn.Module:
+    width, heads = network.width, network.heads
+    return nn.Sequential(
+        *(
+            Block(width, heads, max(width // heads, 1), network.dropout, listens=False)
+            for _ in range(depth)
+        )
     )
-    return pictures.mul_(brightness).clamp_(0, 255)
+
+
+def _jittered(pictures: Tensor) -> Tensor:
+    """Saturation, contrast and brightness, as one affine map of each picture's colours."""
+    shape, pixels = (3, len(pictures), 1, 1), pictures.flatten(1, 2)
+    brightness, contrast, saturation = pictures.new_empty(shape).uniform_(1 - _JITTER, 1 + _JITTER)
+    mix = saturation * torch.eye(3, device=pictures.device) + (1 - saturation) / 3
+    offset = (1 - contrast) * pixels.mean((1, 2), keepdim=True)
+    mapped = torch.baddbmm(brightness * offset, pixels, brightness * contrast * mix)
+    return mapped.clamp_(0, 255).view_as(pictures)

@@ -80,7 +80,10 @@ class Plan:
         if target is None:
             raise UserError("This table learns from Diffusion Policy's PushT zarr. Give --data.")
         sources = [*map(self._folder, table.sources)]
-        start = partial(cotrain, target, source=sources, env=table.env, method=method)
+        mapping = target / table.mapping if table.mapping else None
+        start = partial(
+            cotrain, target, source=sources, mapping=mapping, env=table.env, method=method
+        )
         return [partial(self._train, start, f"{method}_{table.env}", method, seed, settings)]
 
     def _imitate(self, name: str, method: str) -> Callable[..., Path]:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from crossmimic.experts.drawer_logs import MAPPING
+
 
 @dataclass(frozen=True)
 class Recording:
@@ -67,6 +69,8 @@ class CotrainTable(Table):
     target: Recording | None
     """None where the user brings the target dataset."""
     sources: tuple[Recording, ...] = ()
+    mapping: str = ""
+    """A file in the target's folder."""
 
 
 def _looks(**looks: str) -> dict[str, Setting]:
@@ -96,6 +100,30 @@ PUSHT = CotrainTable(
         Recording("pusht-circle", "purple-mirrored", 50, seed=3),
         Recording("pusht-circle", "mirrored", 50, seed=4),
     ),
+)
+
+DRAWER = CotrainTable(
+    env="drawer",
+    settings=_looks(
+        all="default",
+        seen="seen",
+        held_out="held-out",
+        new_object="new-object",
+        new_scene="new-scene",
+    ),
+    seeds={
+        "egobridge": (0, 1, 2),
+        "cotrain": (0, 1, 2),
+        **dict.fromkeys(("target-only", "egomimic", "mimicplay", "atm", "ot", "mse-ot"), (0,)),
+    },
+    episodes=48,
+    target=Recording("drawer", "seen", 144),
+    sources=(
+        Recording("drawer-hand", "default", 216, seed=1),
+        Recording("drawer-hand", "new-object", 72, seed=2),
+        Recording("drawer-hand", "new-scene", 72, seed=3),
+    ),
+    mapping=MAPPING,
 )
 
 _RIVALS = "laifo-aug", "c-laifo", "patchail", "disentangail"
@@ -132,6 +160,7 @@ TABLES: Mapping[str, ImitationTable | CotrainTable] = {
         episodes=20,
     ),
     "pusht": PUSHT,
+    "drawer": DRAWER,
     "pusht-human": CotrainTable(
         env="pusht-circle",
         settings=_looks(base="default"),

@@ -6,7 +6,7 @@ from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.types import Policy
 from crossmimic.envs.registry import Env, make_env
-from crossmimic.envs.simulator import Simulator, read_proprioception
+from crossmimic.envs.simulator import Simulator, read_proprioception, wrist_cameras
 from crossmimic.nn.chunk_policy import ChunkPolicy
 from crossmimic.run import rollout
 from crossmimic.run.folder import Run
@@ -57,9 +57,10 @@ def require_fit(policy: Policy, env: Env, subject: str) -> None:
     if not isinstance(policy, ChunkPolicy):
         return
     inputs, body = policy.spec.inputs, policy.rig.spec.body
-    if more := [*inputs.wrists, *(inputs.vectors.keys() - inputs.state.keys())]:
+    lacking = [key for key in inputs.cameras[1:] if key not in wrist_cameras(env)]
+    if more := [*lacking, *(inputs.vectors.keys() - inputs.state.keys())]:
         raise UserError(
-            f"{subject} also needs {more[0]}, and an environment gives one picture and the state. "
+            f"{subject} also needs {more[0]}, which the environment does not give. "
             "Leave out --env, or set `wrists = []` in a --mapping."
         )
     for kind in ("action_names", "state_names"):

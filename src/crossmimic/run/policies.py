@@ -12,6 +12,7 @@ from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.types import Policy
 from crossmimic.nn.chunk_policy import ChunkPolicy, ChunkSpec
+from crossmimic.nn.designs import build_policy
 from crossmimic.nn.pixel_policy import PixelPolicy, PixelSpec
 from crossmimic.nn.state_policy import StatePolicy, StateSpec
 from crossmimic.run.folder import Run, damaged
@@ -19,7 +20,7 @@ from crossmimic.run.folder import Run, damaged
 _KINDS: Mapping[str, tuple[Any, type[BaseModel]]] = {
     PixelPolicy.observes: (PixelPolicy, PixelSpec),
     StatePolicy.observes: (StatePolicy, StateSpec),
-    ChunkPolicy.observes: (ChunkPolicy, ChunkSpec),
+    ChunkPolicy.observes: (build_policy, ChunkSpec),
 }
 
 
@@ -41,8 +42,8 @@ def read_policy(file: Path) -> Policy:
         # Building the networks draws weights, which must not disturb the caller's random numbers.
         with safetensors.safe_open(file, "pt") as stored, torch.random.fork_rng([]):
             metadata = stored.metadata()
-            policy_class, spec_class = _KINDS[metadata["observes"]]
-            policy = policy_class(spec_class.model_validate_json(metadata["spec"]))
+            build, spec_class = _KINDS[metadata["observes"]]
+            policy = build(spec_class.model_validate_json(metadata["spec"]))
             policy.load_state_dict({name: stored.get_tensor(name) for name in stored.keys()})  # noqa: SIM118
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError, RuntimeError) as error:
         raise damaged(file, error) from error

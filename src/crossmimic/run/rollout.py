@@ -1,6 +1,7 @@
 """Play a policy as it would be deployed."""
 
 import statistics
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,8 @@ import torch
 from crossmimic.core.pictures import fit
 from crossmimic.core.types import Frames, Policy, Vector
 from crossmimic.envs.registry import Env
-from crossmimic.envs.simulator import read_proprioception, read_state, render
+from crossmimic.envs.simulator import read_proprioception, read_state, render, render_wrists
+from crossmimic.nn.chunk_policy import ChunkPolicy
 
 MAX_EPISODE_STEPS = 10_000
 """Where an environment has no time limit of its own, an episode ends here."""
@@ -20,9 +22,11 @@ RECORDING_SEEDS, CURVE_SEEDS = 1_000_000_000, 2_000_000_000
 
 @dataclass(frozen=True)
 class Rollout:
+    seed: int
     score: float
     success: bool | None
     frames: list[Frames]
+    wrists: dict[str, list[Frames]]
     observations: list[Any]
     actions: list[Vector]
     rewards: list[float]
@@ -51,14 +55,16 @@ def play(
     observation, info = env.reset(seed=seed)
     policy.reset()
     frames, observations, actions, rewards = [], [], [], []
+    wrists = defaultdict(list)
     with torch.random.fork_rng([]):
         # A policy may draw random numbers.
         torch.default_generator.manual_seed(seed)
         for _ in range(steps):
-            frame = render(env) if film_size or policy.observes != "state" else None
-            action = policy.act(_seen_by(policy, env, observation, frame))
-            if film_size and frame is not None:
-                frames.append(fit(frame, film_size))
+            action = policy.act(_seen_by(policy, env, observation))
+            if film_size:
+                frames.append(fit(render(env), film_size))
+                for key, frame in render_wrists(env).items():
+                    wrists[key].append(fit(frame, film_size))
                 observations.append(observation)
                 actions.append(action)
             observation, reward, terminated, truncated, info = env.step(action)
@@ -66,13 +72,19 @@ def play(
             if terminated or truncated:
                 break
     score = max(rewards) if env.metadata.get("score") == "best" else sum(rewards)
-    return Rollout(score, info.get("is_success"), frames, observations, actions, rewards)
+    return Rollout(
+        seed, score, info.get("is_success"), frames, wrists, observations, actions, rewards
+    )
 
 
-def _seen_by(policy: Policy, env: Env, observation: Any, frame: Frames | None) -> Any:
-    if policy.observes == "pixels+state":
-        return {"pixels": frame, "agent_pos": read_proprioception(env, observation)}
-    return frame if policy.observes == "pixels" else read_state(env, observation)
+def _seen_by(policy: Policy, env: Env, observation: Any) -> Any:
+    if not isinstance(policy, ChunkPolicy):
+        return render(env) if policy.observes == "pixels" else read_state(env, observation)
+    # Drawing is most of a step's cost, and the policy does not look while it follows a chunk.
+    if policy.has_plan:
+        return {}
+    state = read_proprioception(env, observation)
+    return {"pixels": render(env), "agent_pos": state, **render_wrists(env)}
 
 
 def score(policy: Policy, env: Env, episodes: int, first_seed: int) -> Evaluation:

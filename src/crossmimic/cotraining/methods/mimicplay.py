@@ -1,0 +1,30 @@
+"""From "MimicPlay: Long-Horizon Imitation Learning by Watching Human Play": a planner first."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from crossmimic.cotraining.parts import Parts
+from crossmimic.data.windows import Batch
+from crossmimic.nn.chunk_policy import ChunkPolicy
+from crossmimic.nn.designs.mimicplay import PlannedPolicy
+
+
+class MimicPlay(Parts):
+    def first_losses(self, policy: ChunkPolicy, batches: Sequence[Batch]) -> dict[str, Tensor]:
+        assert isinstance(policy, PlannedPolicy)
+        # Absolute, since the planner is not told where the body is.
+        paths = torch.cat(
+            [
+                units.for_pairing(batch.actions, batch.state, relative=False)
+                for units, batch in zip(policy.units, batches, strict=True)
+            ]
+        )
+        known = torch.cat([each.actions.isfinite() & each.mask[..., None] for each in batches])
+        plans, columns = policy.planner(torch.cat([b.frames for b in batches])), policy.planned
+        losses = {"plan": policy.planner.surprise(plans, paths[..., columns], known[..., columns])}
+        target, *sources = plans.flatten(1).log_softmax(1).chunk(len(batches))
+        if sources:
+            losses["link"] = torch.cat([(each.exp() * (each - target)).sum(1) for each in sources])
+        return losses

@@ -1,0 +1,41 @@
+"""Where a method may depart from plain co-training. These parts depart nowhere."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from crossmimic.bodies.rig import Rig
+from crossmimic.cotraining.demonstrations import Demonstrations, Motion
+from crossmimic.data.windows import Batch, Windows
+from crossmimic.nn.chunk_policy import ChunkPolicy
+
+Annotator = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
+"""Rows of an episode, in order, and their head frames -> the frames to learn from, and labels."""
+
+
+class Parts:
+    """Losses have a row per sample, so that several processes can share a batch."""
+
+    def check(self, source: Demonstrations, rig: Rig) -> None:
+        """Refuse a dataset that lacks what the method needs, before any is decoded."""
+
+    def annotator(self, source: Demonstrations, index: int, motion: Motion) -> Annotator:
+        return lambda rows, frames: (frames, torch.zeros(len(rows), 0))
+
+    def fit(self, policy: ChunkPolicy, target: Windows) -> None:
+        """Set the normalisation of what the method adds."""
+
+    def first_losses(self, policy: ChunkPolicy, batches: Sequence[Batch]) -> dict[str, Tensor]:
+        """Of a first stage on all bodies. After it, the policy learns from the target alone."""
+        return {}
+
+    def target_losses(
+        self, policy: ChunkPolicy, batch: Batch, features: Tensor
+    ) -> dict[str, Tensor]:
+        """Beside cloning."""
+        return {}
+
+
+def sample_means(values: Tensor, known: Tensor) -> Tensor:
+    return values.where(known, 0).flatten(1).sum(1) / known.flatten(1).sum(1).clamp(min=1)

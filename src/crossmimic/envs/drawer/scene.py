@@ -1,0 +1,75 @@
+"""The task's measures and looks. From the head, x is forward, y left and z up, in metres."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import jinja2
+import numpy as np
+from numpy.typing import NDArray
+
+ARM, HAND = "drawer", "drawer-hand"
+BODIES = ARM, HAND
+
+URDF = Path(__file__).with_name("arm.urdf")
+JOINTS = "waist", "shoulder", "elbow", "wrist_pitch", "wrist_yaw", "wrist_roll"
+TIP = "tip"
+"""The link, or the body, between the fingertips."""
+BASE = np.array([-0.05, -0.25, 0.45])
+"""Where the arm hangs from."""
+BENT = np.array([0.7, 2.0, -2.0, 0.8, -0.5, -0.4])
+"""Joints with the elbow down, from which to seek others."""
+PITCH = 0.7
+"""How far the fingers point down, in radians."""
+
+HEAD, HEAD_PITCH, FIELD_OF_VIEW = np.array([-0.07, 0.0, 0.52]), 0.72, 64
+FACE, PULLED, HALF_WIDTH, HALF_HEIGHT = 0.5, 0.11, 0.042, 0.025
+"""The cabinet's x, how far a drawer stands out, and its size."""
+HALF_TOY = 0.015
+
+Cell = tuple[int, int]
+"""A row from the top and a column from the left."""
+CELLS: tuple[Cell, ...] = tuple(itertools.product(range(4), range(6)))
+_TOP_RIGHT = tuple((row, column) for row, column in CELLS if row < 2 and column >= 3)
+
+
+@dataclass(frozen=True)
+class Look:
+    cells: tuple[Cell, ...] = CELLS
+    """The drawers that may be the open one."""
+    other_toy: bool = False
+    other_room: bool = False
+
+
+LOOKS: Mapping[str, Look] = {
+    "default": Look(),
+    "seen": Look(tuple(cell for cell in CELLS if cell not in _TOP_RIGHT)),
+    "held-out": Look(_TOP_RIGHT),
+    "new-object": (_OTHER_TOY := Look(other_toy=True)),
+    "new-scene": replace(_OTHER_TOY, other_room=True),
+}
+
+
+def centre(cell: Cell) -> NDArray[np.float64]:
+    """Of a drawer's front, when it is shut."""
+    row, column = cell
+    return np.array([FACE, 0.225 - 0.09 * column, 0.26 - 0.07 * row])
+
+
+def model_xml(body: str, look: Look) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("crossmimic", "envs/drawer"), undefined=jinja2.StrictUndefined
+    )
+    return templates.get_template("scene.xml.jinja").render(
+        is_arm=body == ARM,
+        look=look,
+        fronts=[centre(cell) for cell in CELLS],
+        base=BASE,
+        pitch=PITCH,
+        field_of_view=FIELD_OF_VIEW,
+        face=FACE,
+        w=HALF_WIDTH,
+        h=HALF_HEIGHT,
+        toy=HALF_TOY,
+    )

@@ -1,0 +1,53 @@
+"""EgoMimic's policy sees arms as a black shape with a red line, and commands joints directly."""
+
+import torch
+from torch import Tensor
+
+from crossmimic.bodies.rig import Rig, RigSpec
+from crossmimic.bodies.silhouettes import silhouettes
+from crossmimic.core.types import Body
+from crossmimic.nn.chunk_policy import ChunkPolicy, ChunkSpec
+from crossmimic.nn.transformer import DecoderHead
+from crossmimic.nn.units import Units
+
+
+class MaskedPolicy(ChunkPolicy):
+    """A robot that is commanded by poses has no joint head, and acts by the shared one."""
+
+    def __init__(self, spec: ChunkSpec, device: str = "cpu") -> None:
+        super().__init__(spec, device)
+        self.joint_rig = joint_rig(spec.rigs[0])
+        if self.joint_rig:
+            body = Body("", self.joint_rig.body.action_names, self.bodies[0].state_names)
+            self.joint_units = Units(body, [body], spec.network, None)
+            with torch.device(device):
+                no_angles = torch.zeros(self.action_dim, dtype=torch.bool)
+                self.joint_head = DecoderHead(no_angles, spec.network)
+        self.to(device).eval()
+
+    def forward(self, frames: Tensor, state: Tensor, cameras: Tensor) -> Tensor:
+        frames, masks = (frames[:-1], frames[-1:]) if self.spec.inputs.mask else (frames, None)
+        head = disguised(frames[:1], self.rig, state[None], cameras[None], masks)
+        if not self.joint_rig:
+            return super().forward(torch.cat([head, frames[1:]]), state, cameras)
+        units, device = self.joint_units, self.joint_units.origins.device
+        seen = self.rig.state(state[None], cameras[None]).to(device)
+        features = self.features(head.to(device), frames[None, 1:].to(device), {0: seen})
+        chunks = units.real_actions(self.joint_head.sample(features, 0), seen, *units.action_bounds)
+        return self.joint_rig.commands(chunks[0].cpu(), state, cameras)
+
+
+def joint_rig(spec: RigSpec) -> Rig | None:
+    """Without arms, a rig passes every command on as it is."""
+    jointed = all(arm.urdf for arm in spec.arms)
+    return Rig(spec.model_copy(update={"arms": ()})) if jointed else None
+
+
+def disguised(
+    frames: Tensor, rig: Rig, state: Tensor, cameras: Tensor, masks: Tensor | None
+) -> Tensor:
+    """The head camera's `frames`. Given `masks` are pictures that are bright on the arms."""
+    arms, lines = silhouettes(rig, state, cameras, frames.shape[1])
+    arms = arms if masks is None else masks.float().amax(-1) > 127
+    red = torch.tensor([255.0, 0, 0])
+    return red.where(lines[..., None], frames.float() * ~arms[..., None]).to(torch.uint8)
