@@ -214,13 +214,15 @@ class ChunkSettings(Checked):
     temperature: float = Field(1.1, ge=0, le=10)
     """Scales the noise that a chunk is drawn from. With too little, a policy repeats a failure."""
     relative_actions: bool = True
-    """Measure an action from the state's component of the same name, where there is one."""
+    """Measure an action from the state's component of the same name; of an arm, its position."""
     depth: int = Field(2, ge=1, le=64)
     """Blocks in the transformer's trunk. Its decoder has half as many."""
     heads: int = Field(4, ge=1, le=64)
     """The transformer's attention heads."""
-    dropout: float = Field(0.1, ge=0, lt=1)
+    dropout: float = Field(0.0, ge=0, lt=1)
     """In the transformer's blocks."""
+    smooth_below: float = Field(0.05, ge=0)
+    """Its loss is L1, but squared below this error. At 1, a chunk's first millimetres are lost."""
     stages: int = Field(2, ge=1, le=4)
     """How many of ResNet-18's four stages the transformer's camera stems have."""
     halve_wrists: bool = True

@@ -98,7 +98,7 @@ class DecoderHead(nn.Module):
 
     def __init__(self, angles: Tensor, network: ChunkSettings) -> None:
         super().__init__()
-        width = network.width
+        width, self._smooth_below = network.width, network.smooth_below
         self.register_buffer("angles", angles, persistent=False)
         self.steps = learned_tokens(network.horizon, width)
         self.blocks = nn.ModuleList(
@@ -110,7 +110,9 @@ class DecoderHead(nn.Module):
     def errors(self, features: Tensor, chunks: Tensor) -> Tensor:
         """Squared for angles and smooth L1 for the rest, in the shape of `chunks`."""
         predicted = self.sample(features, 0)
-        smooth = nn.functional.smooth_l1_loss(predicted, chunks, reduction="none")
+        smooth = nn.functional.smooth_l1_loss(
+            predicted, chunks, reduction="none", beta=self._smooth_below
+        )
         return (predicted - chunks).square().where(self.angles, smooth)
 
     def sample(self, features: Tensor, temperature: float) -> Tensor:

@@ -16,6 +16,7 @@ _LEAST_SCALES = {
     for kind, least in ((named.POSITION, 0.003), (named.EULER, 0.02))
     for name in named.sided(side, kind)
 }
+_POSITIONS = {name for side in named.SIDES for name in named.sided(side, named.POSITION)}
 # A state is cut off at this many times its spread, so that one sensor cannot drown the others.
 _FURTHEST = 8
 
@@ -120,11 +121,14 @@ class Units(nn.Module):
 
 
 def _relative_components(bodies: Sequence[Body]) -> list[str]:
-    """The actions that every body that has them can measure from a state of the same name."""
+    """The actions that every body that has them can measure from a state of the same name.
+
+    Of an arm, only the position: an orientation or a grip that builds on its last error drifts.
+    """
     names = bodies[0].action_names
     return [
         name
-        for name in names
+        for name in [each for each in names if each in _POSITIONS] or names
         if names != unnamed(len(names))
         and all(name in body.state_names for body in bodies if name in body.action_names)
     ]
