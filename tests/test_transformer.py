@@ -57,7 +57,7 @@ def test_the_policy_sends_both_grippers_to_balls_that_it_has_not_seen(train, tmp
     lab.write_egodex(tmp_path / "person", 10, 6)
     mapping = lab.write_mapping(tmp_path)
     mapping.write_text(mapping.read_text() + "wrists = []\n")
-    options = {"steps": 400, "batch": 32, "width": 32, "horizon": 4, "seconds": 0.16, "dropout": 0}
+    options = {"steps": 400, "batch": 32, "width": 32, "horizon": 4, "seconds": 0.16}
     run = train(
         folder=tmp_path,
         **options,
@@ -93,8 +93,9 @@ def test_a_person_trains_position_and_the_shared_stem_only(prepared):
     assert all(each.grad is None or not each.grad.any() for each in robots_own)
 
 
-def test_the_loss_is_smooth_l1_and_half_the_angles_squared_error(prepared, monkeypatch):
-    learner = prepared().learner
+@pytest.mark.parametrize(("knee", "l1"), [(0, 3), (1, 2.5), (4, 9 / 8)])
+def test_the_loss_is_smooth_l1_and_half_the_angles_squared_error(prepared, monkeypatch, knee, l1):
+    learner = prepared(smooth_below=knee).learner
     head, errors = learner.policy.head, type(learner.policy.head).errors
 
     def off_by_three(features, chunks):
@@ -103,7 +104,16 @@ def test_the_loss_is_smooth_l1_and_half_the_angles_squared_error(prepared, monke
 
     monkeypatch.setattr(head, "errors", off_by_three)
     losses = learner.losses(learner.sample(), align=False)
-    assert (losses["target"].item(), losses["source"].item()) == pytest.approx((2.5 + 9 / 2, 2.5))
+    assert (losses["target"].item(), losses["source"].item()) == pytest.approx((l1 + 9 / 2, l1))
+
+
+def test_of_an_arm_only_the_position_is_relative(prepared):
+    policy = prepared().learner.policy
+    units, body = policy.units[0], policy.bodies[0]
+    chunk, state = torch.zeros(1, 1, len(body.action_names)), torch.zeros(1, len(body.state_names))
+    moves = (units.actions(chunk, state) != units.actions(chunk, state + 1))[0, 0]
+    relative = [name for name, moved in zip(body.action_names, moves, strict=True) if moved]
+    assert relative == [f"{side}.{axis}" for side in lab.SIDES for axis in "xyz"]
 
 
 def test_the_paper_preset_has_the_papers_sizes_and_takes_a_step(prepared):
