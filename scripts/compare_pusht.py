@@ -10,22 +10,22 @@ import numpy as np
 from scipy import stats
 
 from crossmimic.envs.pusht.env import SOLVED_COVERAGE, SUCCESS_SCORE
-from crossmimic.recipes.tables import PUSHT
+from crossmimic.recipes.tables import PUSHT, TABLES
 
-RESULTS = Path(__file__).parents[1] / "results" / "pusht"
+RESULTS = Path(__file__).parents[1] / "results"
 # Two shapes of one area have an intersection over union of c / (2 - c) at the coverage c.
 IOU_SCORE = 2 * 0.9 / (1 + 0.9) / SOLVED_COVERAGE
 
 
-def scores(method):
+def scores(method, table="pusht"):
     """(seeds, settings, episodes)"""
     return np.array(
         [
             [
-                json.loads((RESULTS / f"{setting}_{method}_fast_{seed}.json").read_text())
-                for setting in PUSHT.settings
+                json.loads((RESULTS / table / f"{setting}_{method}_fast_{seed}.json").read_text())
+                for setting in TABLES[table].settings
             ]
-            for seed in PUSHT.seeds.get(method, (0,))
+            for seed in TABLES[table].seeds.get(method, (0,))
         ]
     )
 
