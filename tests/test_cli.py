@@ -152,8 +152,8 @@ def test_a_sweep_writes_its_table_and_skips_what_is_finished(cli, tmp_path, monk
 
 def test_a_short_variant_is_its_method_on_two_fifths_of_the_schedule():
     assert method_of("patchail-short") == method_of("patchail") == "patchail"
-    assert overrides_of("patchail", "fast") == {}
-    assert overrides_of("patchail-short", "fast") == {
+    assert overrides_of("patchail", "fast", {}) == {}
+    assert overrides_of("patchail-short", "fast", {}) == {
         "steps": 100_000,
         "start_fade_steps": 48_000,
         "short_episodes_until": 80_000,

@@ -172,3 +172,19 @@ def test_an_exported_imitation_policy_acts_the_same(cli, smoke, tmp_path, method
     for frame in film.repeat(policy.action_repeat, 0):
         expected = policy.act(frame)
     np.testing.assert_allclose(session.run(None, {"pixels": film})[0][0], expected, atol=1e-4)
+
+
+def test_a_policy_with_sensors_is_served_and_exported_with_them(cli, smoke, tmp_path):
+    run = smoke(tmp_path / "run", sensors="observation", action_repeat=1, steps=80)
+    policy, session = crossmimic.load_policy(run), exported(cli, run, tmp_path)
+    film, sensed = pictures(4, 50, 70), {"observation": np.float32([0.5, -0.2])}
+    with serving(run) as address:
+        client = WebsocketClientPolicy(*address)
+        assert client.get_server_metadata()["vectors"] == {"observation": 2}
+        for given in ({"pixels": frame, **sensed} for frame in film):
+            expected = policy.act(given)
+            np.testing.assert_allclose(client.infer(given)["actions"][0], expected, atol=1e-5)
+        with pytest.raises(RuntimeError, match="lacks observation"):
+            client.infer({"pixels": film[0]})
+    actions = session.run(None, {"pixels": film, **sensed})[0][0]
+    np.testing.assert_allclose(actions, expected, atol=1e-4)

@@ -18,7 +18,7 @@ from crossmimic.recipes.tables import TABLES
 _ENV = "a built-in name such as walker-walk, pusht or drawer, or a Gymnasium Id or module:Id"
 _LOOK = (
     "the simulator's appearance. dm_control: default, light, dim, body, floor, background, full, "
-    "inverted. "
+    "inverted. Adroit: default, light, color. "
     "PushT: default, purple, mirrored, purple-mirrored"
 )
 _DATASETS = "LeRobot, Diffusion Policy, robomimic, EgoMimic, ALOHA, EgoVerse, EgoDex or Aria"
@@ -209,12 +209,14 @@ def _add_settings(
     for name in names:
         field, flag = model.model_fields[name], "--" + name.replace("_", "-")
         text, default = str(field.description), defaults.get(name, field.default)
-        text += "" if default in (None, "") else f" Default: {default}."
+        text += "" if default in (None, "", ()) else f" Default: {default}."
         if field.annotation is bool:
             group.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)
         elif field.title:
             parts = tuple(field.title.split())
             group.add_argument(flag, nargs=len(parts), metavar=parts, help=text)
+        elif typing.get_origin(field.annotation) is tuple:
+            group.add_argument(flag, nargs="*", metavar="NAME", help=text)
         else:
             shape = "NAME" if field.annotation is str else "N"
             choices = "|".join(typing.get_args(field.annotation))

@@ -81,7 +81,7 @@ class Policy(Protocol):
 
     @property
     def observes(self) -> str:
-        """`pixels` for a frame, `state` for a vector, `pixels+state` for a dictionary of both."""
+        """`pixels` is a frame and `state` a vector. Names with a `+` are dictionaries."""
 
     def reset(self) -> None:
         """Forget the episode so far."""

@@ -5,12 +5,11 @@ from typing import Any
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.nn.chunk_policy import ChunkPolicy
+from crossmimic.nn.observations import PIXELS
 from crossmimic.nn.pixel_policy import PixelPolicy
 from crossmimic.run.policies import load_policy
 
 Deployable = ChunkPolicy | PixelPolicy
-
-PIXELS = "pixels"
 
 
 def load_deployable(run: StrPath) -> Deployable:
@@ -22,7 +21,7 @@ def load_deployable(run: StrPath) -> Deployable:
 
 def describe(policy: Deployable) -> dict[str, Any]:
     if isinstance(policy, PixelPolicy):
-        return {"cameras": [PIXELS], "vectors": {}, "action_horizon": 1}
+        return {"cameras": [PIXELS], "vectors": policy.sensors, "action_horizon": 1}
     inputs, rig = policy.spec.inputs, policy.rig
     return {
         "cameras": [*inputs.cameras],

@@ -35,17 +35,22 @@ class ChunkGraph(nn.Module):
 
 
 class PixelGraph(nn.Module):
-    """Takes the frames of the last decisions, oldest first: one more than the policy stacks."""
+    """Takes the frames of the last decisions, oldest first: one more than the policy stacks.
+
+    Any sensors follow, as they are now.
+    """
 
     def __init__(self, policy: PixelPolicy) -> None:
         super().__init__()
         self.policy, self.examples = policy, {"pixels": _frames(policy.vision.stack + 1)}
+        self.examples |= {key: torch.ones(width) for key, width in policy.sensors.items()}
 
     def forward(self, *tensors: Tensor) -> Tensor:
         policy = self.policy
         planes = policy.perception(fit(tensors[0], policy.vision.size, whole=False))
         low, high = map(torch.tensor, policy.action_range)
-        share = (policy(policy.encoder(planes.flatten(0, 1)[None])).view(low.shape) + 1) / 2
+        features = policy.with_sensors(policy.encoder(planes.flatten(0, 1)[None]), tensors[1:])
+        share = (policy(features).view(low.shape) + 1) / 2
         return torch.lerp(low, high, share)[None]
 
 

@@ -15,8 +15,9 @@ from crossmimic.core.errors import UserError, first_line
 from crossmimic.core.files import StrPath
 from crossmimic.core.pictures import checked_frame
 from crossmimic.deploy import messages
-from crossmimic.deploy.description import PIXELS, Deployable, describe, load_deployable
+from crossmimic.deploy.description import Deployable, describe, load_deployable
 from crossmimic.nn.chunk_policy import ChunkPolicy
+from crossmimic.nn.observations import PIXELS
 from crossmimic.run import console
 
 MAX_MESSAGE_BYTES = 64 * 2**20
@@ -76,5 +77,5 @@ def _answer(policy: Deployable, observation: dict[Any, Any]) -> dict[str, Any]:
         frame = checked_frame(observation[PIXELS], PIXELS)
         if observation.get("reset"):
             policy.reset()
-        actions = policy.act(frame)[None]
+        actions = policy.act(observation if policy.sensors else frame)[None]
     return {"actions": actions, "server_timing": {"infer_ms": 1000 * (time.perf_counter() - start)}}

@@ -8,6 +8,7 @@ import gymnasium
 import numpy as np
 
 from crossmimic.core.errors import UserError, unknown_name
+from crossmimic.envs.adroit.tasks import TASKS as ADROIT
 from crossmimic.envs.dm_control import TASKS
 from crossmimic.envs.drawer.scene import BODIES
 from crossmimic.envs.guard import Guarded
@@ -15,7 +16,7 @@ from crossmimic.envs.pusht.scene import PUSHERS
 
 Env = gymnasium.Env[Any, Any]
 
-_BUILT_IN = (*TASKS, *PUSHERS, *BODIES)
+_BUILT_IN = (*TASKS, *ADROIT, *PUSHERS, *BODIES)
 
 
 @dataclass(frozen=True)

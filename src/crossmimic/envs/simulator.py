@@ -8,21 +8,24 @@ from gymnasium import spaces
 from crossmimic.core.errors import UserError
 from crossmimic.core.pictures import fit
 from crossmimic.core.types import Frames, Step, Vector
+from crossmimic.envs.offers import REWARD, read_reward, sensors
 from crossmimic.envs.registry import Env
 
 
 class Simulator:
     """With no `size`, nothing is rendered."""
 
-    def __init__(self, env: Env, action_repeat: int, size: int | None) -> None:
+    def __init__(
+        self, env: Env, action_repeat: int, size: int | None, reward: str = REWARD
+    ) -> None:
         assert isinstance(env.action_space, spaces.Box)
         self.env = env
         self.action_low, self.action_high = env.action_space.low, env.action_space.high
         self.action_dim = self.action_low.size
-        self.state_dim = _state_of(env.observation_space, env.observation_space.sample()).size
+        self.state_dim = read_state(env, env.observation_space.sample()).size
         self.decision_rate: float = env.metadata["render_fps"] / action_repeat
         self._action_repeat = action_repeat
-        self._size = size
+        self._size, self._reward = size, reward
 
     def reset(self, seed: int) -> Step:
         observation, _ = self.env.reset(seed=seed)
@@ -33,8 +36,8 @@ class Simulator:
         command = np.clip(low + (action.reshape(low.shape) + 1) / 2 * (high - low), low, high)
         rewards = []
         for _ in range(self._action_repeat):
-            observation, reward, terminated, truncated, _ = self.env.step(command)
-            rewards.append(float(reward))
+            observation, reward, terminated, truncated, info = self.env.step(command)
+            rewards.append(read_reward(self._reward, reward, info))
             if terminated or truncated:
                 break
         state = read_state(self.env, observation)
@@ -64,7 +67,7 @@ def render_wrists(env: Env) -> dict[str, Frames]:
 
 def read_state(env: Env, observation: Any) -> Vector:
     """The observation without its pictures, as one vector."""
-    return _state_of(env.observation_space, observation)
+    return np.concatenate([np.zeros(0, np.float32), *sensors(env, observation).values()])
 
 
 def read_proprioception(env: Env, observation: Any) -> Vector:
@@ -72,12 +75,3 @@ def read_proprioception(env: Env, observation: Any) -> Vector:
     if isinstance(env.observation_space, spaces.Dict) and "agent_pos" in observation:
         return np.asarray(observation["agent_pos"], np.float32).ravel()
     return read_state(env, observation)
-
-
-def _state_of(space: spaces.Space[Any], observation: Any) -> Vector:
-    if isinstance(space, spaces.Dict):
-        return np.concatenate([_state_of(space[key], observation[key]) for key in space])
-    if isinstance(space, spaces.Tuple):
-        return np.concatenate(list(map(_state_of, space, observation)))
-    is_picture = isinstance(space, spaces.Box) and space.dtype == np.uint8 and len(space.shape) > 1
-    return np.asarray([] if is_picture else spaces.flatten(space, observation), np.float32)

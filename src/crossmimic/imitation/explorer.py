@@ -3,30 +3,53 @@
 The teacher learns from the same learned reward, but need not wait for the encoder to see well.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from crossmimic.core.settings import VisionSettings
 from crossmimic.core.types import Step, Vector
 from crossmimic.data import planes
+from crossmimic.envs.offers import sensor_columns
+from crossmimic.envs.simulator import Simulator
 from crossmimic.imitation.settings import ImitationSettings
 from crossmimic.nn.layers import Standardizer, mlp
-from crossmimic.nn.pixel_policy import PixelPolicy
+from crossmimic.nn.observations import PIXELS
+from crossmimic.nn.pixel_policy import PixelPolicy, PixelSpec
 from crossmimic.run.exploration import Columns, Explorer
+from crossmimic.run.off_policy import actor_fields
 
 _FLAT_FROM = 2
 
 
 class PixelExplorer(Explorer):
-    def __init__(self, policy: PixelPolicy, state_dim: int, settings: ImitationSettings) -> None:
+    def __init__(self, simulator: Simulator, settings: ImitationSettings) -> None:
         super().__init__()
-        self.policy, self.size = policy, settings.size
+        self._sensors = sensor_columns(simulator.env, settings.sensors)
+        self.sensed = [column for each in self._sensors.values() for column in each]
+        """The columns of the state that the policy reads."""
+        spec = PixelSpec(
+            **actor_fields(simulator, settings),
+            vision=VisionSettings.among(settings.model_dump()),
+            sensors={name: len(each) for name, each in self._sensors.items()},
+        )
+        self.policy, self.size, state_dim = PixelPolicy(spec), settings.size, simulator.state_dim
+        self.reward, self._task_weight = settings.task_reward, settings.task_weight
         self.standardize = Standardizer(state_dim)
         self.has_teacher = bool(state_dim and settings.state_critics and settings.teacher_weight)
         self._teacher_share = settings.teacher_share * self.has_teacher
         if self.has_teacher:
             self.teacher = mlp(
-                state_dim, settings.width, policy.action_dim, layer_norm=settings.layer_norm
+                state_dim, settings.width, simulator.action_dim, layer_norm=settings.layer_norm
             )
+
+    def standardized(self, states: Tensor) -> Tensor:
+        """Learn the scale of these states, (2, batch, dim), and return them on it."""
+        self.standardize.observe(states[0])
+        if self.sensed:
+            self.policy.standardize.observe(states[0, :, self.sensed])
+        standard: Tensor = self.standardize(states)
+        return standard
 
     def taught(self, states: Tensor) -> Tensor:
         """The teacher's actions in standardised states."""
@@ -44,8 +67,16 @@ class PixelExplorer(Explorer):
             # The policy plays some episodes too, and so learns to recover from its own errors.
             self._teachers_turn = bool(torch.rand(()) < self._teacher_share)
         self._state = step.state
-        seen = self.policy.perceive(step.frame).numpy()
-        return {"planes": planes.pack(seen, self.policy.perception.bits), "state": step.state}
+        readings = {name: step.state[each] for name, each in self._sensors.items()}
+        seen = self.policy.perceive({**readings, PIXELS: step.frame} if readings else step.frame)
+        kept = {
+            "planes": planes.pack(seen.numpy(), self.policy.perception.bits),
+            "state": step.state,
+        }
+        if self._task_weight:
+            kept["reward"] = np.array(self._task_weight * step.reward, np.float32)
+            kept["alive"] = np.array(not step.terminated)
+        return kept
 
     def decide(self) -> Vector:
         if self._teachers_turn:

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from crossmimic.core.settings import VisionSettings
 from crossmimic.core.types import Metrics, Tree
 from crossmimic.data.replay import Replay, Rows
 from crossmimic.envs.simulator import Simulator
@@ -21,9 +20,8 @@ from crossmimic.imitation.settings import ImitationSettings
 from crossmimic.imitation.streams import PRIORS, Source, Stream, gather, varied
 from crossmimic.nn.critics import Critics, n_step_returns
 from crossmimic.nn.parts import find_part
-from crossmimic.nn.pixel_policy import PixelPolicy, PixelSpec
 from crossmimic.ops.transfer import send
-from crossmimic.run.off_policy import Losses, OffPolicyLearner, actor_fields
+from crossmimic.run.off_policy import Losses, OffPolicyLearner
 
 
 class Batch(NamedTuple):
@@ -38,6 +36,8 @@ class Batch(NamedTuple):
     previous_actions: Tensor
     """(2, seen, action_dim): those that led to each observation."""
     mask: Tensor
+    task: tuple[Tensor, Tensor] | None
+    """Its weighted rewards, (batch, horizon), and whether it goes on after them, (batch,)."""
 
 
 # Name -> a loss's weight, and the loss.
@@ -45,7 +45,7 @@ _Terms = dict[str, tuple[float, Tensor]]
 
 
 class ImitationLearner(OffPolicyLearner):
-    """It stores neither the task's reward nor how an episode ended.
+    """Without a `task_weight`, it stores neither the task's reward nor how an episode ended.
 
     Values bootstrap through every ending, so adding a constant to the learned reward changes no
     choice, and staying alive earns nothing by itself.
@@ -64,17 +64,18 @@ class ImitationLearner(OffPolicyLearner):
         latent_dim, state_dim = settings.latent_dim, simulator.state_dim
         action_dim = simulator.action_dim
 
-        vision = VisionSettings.among(settings.model_dump())
-        policy = PixelPolicy(PixelSpec(**actor_fields(simulator, settings), vision=vision))
-        self.explorer = PixelExplorer(policy, state_dim, settings)
+        self.explorer = PixelExplorer(simulator, settings)
         predicts = state_dim and settings.state_weight
         self.predictor = StatePredictor(latent_dim, state_dim) if predicts else None
         inverts = settings.inverse_weight and not self.explorer.has_teacher
         self.inverse = InverseModel(latent_dim, action_dim) if inverts else None
         self._state_critics = bool(state_dim and settings.state_critics)
+        feature_dim = latent_dim + len(self.explorer.sensed)
         self.critics = Critics(
-            state_dim if self._state_critics else latent_dim, action_dim, settings
+            state_dim if self._state_critics else feature_dim, action_dim, settings
         )
+        # The videos have no sensors for the policy to read.
+        self._clones = bool(inverts and settings.cloning_weight and not settings.sensors)
 
         reward_class = find_part("reward model", settings.reward_model)
         self._pixel_reward = issubclass(reward_class, PixelReward)
@@ -96,8 +97,9 @@ class ImitationLearner(OffPolicyLearner):
     def sample(self, step: int, random: np.random.Generator) -> Batch:
         settings, replay = self._settings, self.replay
         windows = replay.sample(settings.batch, settings.horizon, random)
-        states = replay.take("state", windows.ends)
-        self.explorer.standardize.observe(states[0])
+        task = None
+        if settings.task_weight:
+            task = replay.take("reward", windows.rows[:, 1:]), replay.take("alive", windows.ends[1])
         drawn: dict[Source, tuple[Replay, Rows]] = {
             "learner": (replay, windows.ends),
             "videos": (self._videos.replay, self._videos.sample(step, random).ends),
@@ -109,10 +111,11 @@ class ImitationLearner(OffPolicyLearner):
             )
         return Batch(
             stacks=gather(self.streams, drawn, self.explorer.policy, settings, random),
-            states=self.explorer.standardize(states),
+            states=self.explorer.standardized(replay.take("state", windows.ends)),
             actions=replay.take("action", windows.rows[:, 1]),
             previous_actions=replay.take("action", windows.ends[:, : self.seen]),
             mask=send(windows.mask, settings.device),
+            task=task,
         )
 
     def losses(self, batch: Batch, noise: Tensor) -> Losses:
@@ -127,19 +130,20 @@ class ImitationLearner(OffPolicyLearner):
             verdict = self.reward_model(batch.stacks, batch.states)
         else:
             verdict = self._judge(batch, others.get("judged", latents.detach()), others["shown"])
-        inputs = batch.states if self._state_critics else latents
+        features = latents
+        if self.explorer.sensed:
+            features = torch.cat([latents, batch.states[:, : self.seen, self.explorer.sensed]], 2)
+        inputs = batch.states if self._state_critics else features
         terms = self._auxiliary_terms(batch, latents, others)
         if self.explorer.has_teacher:
             actions = self.explorer.taught(batch.states)
-            error = functional.mse_loss(self.policy(latents), actions[:, : self.seen].detach())
+            error = functional.mse_loss(self.policy(features), actions[:, : self.seen].detach())
             terms["teacher_loss"] = self._settings.teacher_weight, error
         else:
-            actions = self.policy(latents.detach())
+            actions = self.policy(features.detach())
 
-        # One reward stands for the whole transition, and is spread over its decisions.
-        spread = verdict.rewards[:, None] / self._settings.horizon
         future = self.critics.future(inputs[1], actions[1], noise)
-        returns = n_step_returns(spread, batch.mask, future, self._settings.discount)
+        returns = self._returns(batch, verdict.rewards, future)
         terms["critic_loss"] = 1, self.critics.loss(inputs[0], batch.actions, returns)
         terms["value"] = -1, self.critics.value(inputs[0], actions[0], noise)
 
@@ -155,11 +159,25 @@ class ImitationLearner(OffPolicyLearner):
     def _learning_rates(self) -> Mapping[nn.Module, float]:
         return {self.reward_model: self._settings.discriminator_learning_rate}
 
+    def _returns(self, batch: Batch, learned: Tensor, future: Tensor) -> Tensor:
+        settings = self._settings
+        # One reward stands for the whole transition, and is spread over its decisions.
+        spread = settings.video_weight * learned / settings.horizon
+        rewards = spread[:, None]
+        if batch.task is not None:
+            earned, alive = batch.task
+            # An ending stops the task's reward. The learned one goes on, or its sign would matter.
+            rewards, future = (
+                rewards + earned,
+                future.where(alive, spread / (1 - settings.discount)),
+            )
+        return n_step_returns(rewards, batch.mask, future, settings.discount)
+
     def _streams(self) -> dict[str, Stream]:
         settings = self._settings
         control, judged = varied(settings.augment_control), varied(settings.augment_reward)
         streams = {"control": Stream("learner", self.seen, control)}
-        if not self._pixel_reward or (self.inverse and settings.cloning_weight):
+        if not self._pixel_reward or self._clones:
             streams["shown"] = Stream("videos", settings.expert_batch, judged)
         if not self._pixel_reward and judged != control:
             streams["judged"] = Stream("learner", self.seen, judged)
@@ -203,7 +221,7 @@ class ImitationLearner(OffPolicyLearner):
         if self.inverse is not None:
             error = self.inverse.loss(latents, batch.actions, batch.previous_actions)
             terms["inverse_loss"] = settings.inverse_weight, error
-        if self.inverse is not None and settings.cloning_weight:
+        if self.inverse is not None and self._clones:
             with torch.no_grad():
                 labels = self.inverse(others["shown"]).clamp(-1, 1)
             error = functional.mse_loss(self.policy(others["shown"][0]), labels)

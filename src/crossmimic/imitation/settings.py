@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, field_validator
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.settings import Framing, Settings, VisionSettings, layered
@@ -11,6 +11,15 @@ from crossmimic.core.settings import Framing, Settings, VisionSettings, layered
 
 class ImitationSettings(Framing, VisionSettings, Settings):
     """An "addition" is something that `fast` does and the paper does not."""
+
+    sensors: tuple[str, ...] = ()
+    """The entries of the observation that the policy reads too. Default: the environment's."""
+    task_weight: float = Field(0.0, ge=0)
+    """Weight of the task's own reward, unless the environment sets one."""
+    task_reward: str = "reward"
+    """Which that is: `reward`, or a number in each step's info. Naming one sets the weight to 1."""
+    video_weight: float = Field(1.0, ge=0)
+    """Weight of the reward that is learned from the videos."""
 
     expert_batch: int = Field(32, ge=2, le=2**16)
     """The videos' transitions per update."""
@@ -68,6 +77,11 @@ class ImitationSettings(Framing, VisionSettings, Settings):
     """Steps over which that share falls to 0."""
     start_steps: int = Field(80, ge=1)
     """Control steps that count as a video's start."""
+
+    @field_validator("sensors", mode="before")
+    @classmethod
+    def _one_or_more(cls, names: Any) -> Any:
+        return (names,) if isinstance(names, str) else names
 
 
 _PAPER_LOSSES: Mapping[str, Any] = {
@@ -149,6 +163,7 @@ METHODS: Mapping[str, Mapping[str, Any]] = {
     "eb-laifo": {},
     "eb-laifo-plain": _PAPER_LOSSES,
     "eb-laifo-invariant": {"perception": "motion"},
+    "task-only": {"task_weight": 1, "video_weight": 0, "cloning_weight": 0},
     "laifo": {"perception": "rgb"},
     "laifo-aug": _AUGMENTED,
     "c-laifo": {
@@ -164,8 +179,16 @@ WITH_PRIORS = ("disentangail",)
 """The methods for which a sweep films footage without skill."""
 
 
-def resolve(method: str, preset: str, overrides: Mapping[str, Any]) -> ImitationSettings:
-    settings = ImitationSettings.parse(layered(PRESETS, preset, METHODS, method, overrides))
+def resolve(
+    method: str, preset: str, overrides: Mapping[str, Any], metadata: Mapping[str, Any] = {}
+) -> ImitationSettings:
+    """`metadata` is the environment's, whose defaults everything else overrides."""
+    asked = {name: metadata[name] for name in ("sensors", "task_weight") if name in metadata}
+    implied = {"task_weight": 1} if "task_reward" in overrides else {}
+    chosen = layered(PRESETS, preset, METHODS, method, overrides)
+    settings = ImitationSettings.parse({**asked, **implied, **chosen})
+    if not (settings.task_weight or settings.video_weight):
+        raise UserError("There is no reward to learn from. Raise --task-weight or --video-weight.")
     if (settings.augment_control or settings.augment_reward) and settings.perception != "rgb":
         raise UserError("Only colours can be augmented. Add --perception rgb.")
     return settings

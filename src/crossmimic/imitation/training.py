@@ -48,7 +48,7 @@ def imitate(
         method: `eb-laifo`, or another that `crossmimic imitate --help` lists.
         preset: `fast`, `paper` or `smoke`.
         prior_videos: for `disentangail`: videos in the same look that show no skill.
-        overrides: any setting of `crossmimic imitate --help`, such as `steps` or `seed`.
+        overrides: any setting of `crossmimic imitate --help`, such as `steps` or `sensors`.
 
     Raises:
         UserError: on bad input, before anything is written.
@@ -57,8 +57,11 @@ def imitate(
     require_unused(out)
     files = find_videos(videos)
     with closing(make_env(env, look, settings.size)) as trial:
-        simulator = Simulator(trial, settings.action_repeat, settings.size)
+        settings = resolve(method, preset, overrides, trial.metadata)
+        simulator = Simulator(trial, settings.action_repeat, settings.size, settings.task_reward)
         simulator.reset(0)
+        if settings.task_weight:
+            simulator.step(np.zeros(simulator.action_dim, np.float32))
         # An event camera has no earlier frame to shift.
         shifts = trial.metadata.get("static_camera") and not any(map(is_event_file, files))
         if shifts and "event_shift" not in overrides:

@@ -1,4 +1,4 @@
-"""From the dictionary that a robot's program gives a co-trained policy, to checked arrays."""
+"""From the dictionary that a robot's program gives a policy, to checked arrays."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +12,7 @@ from crossmimic.core.settings import ChunkSettings
 from crossmimic.core.types import Frames, Vector
 
 # What Gymnasium environments call the head camera and the whole of the state.
-_PIXELS, _STATE = "pixels", "agent_pos"
+PIXELS, _STATE = "pixels", "agent_pos"
 
 
 class Inputs(BaseModel, frozen=True):
@@ -38,18 +38,16 @@ class Inputs(BaseModel, frozen=True):
 
     def read(self, observation: Any, network: ChunkSettings) -> tuple[Frames, Vector, Vector]:
         given = dict(observation) if isinstance(observation, Mapping) else {}
-        if _PIXELS in given:
-            given.setdefault(self.head, given[_PIXELS])
+        if PIXELS in given:
+            given.setdefault(self.head, given[PIXELS])
         if _STATE in given and not self.state.keys() <= given.keys():
-            state = _vector(given, _STATE, sum(self.state.values()))
+            state = checked_vector(given, _STATE, sum(self.state.values()))
             ends = np.cumsum([*self.state.values()])
             given |= dict(zip(self.state, np.split(state, ends), strict=False))
-        if lacking := [key for key in (*self.cameras, *self.vectors) if key not in given]:
-            wanted = ", ".join((*self.cameras, *self.vectors))
-            raise UserError(f"The observation lacks {lacking[0]}. Give a dictionary with {wanted}.")
+        require_keys(given, [*self.cameras, *self.vectors])
 
         frames = [checked_frame(given[key], key) for key in self.cameras]
-        parts = [_vector(given, key, width) for key, width in self.state.items()]
+        parts = [checked_vector(given, key, width) for key, width in self.state.items()]
         poses = [_pose(given, key) if key in given else fixed for key, fixed in self.poses]
         return (
             np.stack([fit(frame, network.size, whole=network.sees_whole) for frame in frames]),
@@ -58,7 +56,13 @@ class Inputs(BaseModel, frozen=True):
         )
 
 
-def _vector(given: Mapping[str, Any], key: str, width: int) -> Vector:
+def require_keys(given: Any, keys: list[str]) -> None:
+    if lacking := [key for key in keys if not isinstance(given, Mapping) or key not in given]:
+        wanted = ", ".join(keys)
+        raise UserError(f"The observation lacks {lacking[0]}. Give a dictionary with {wanted}.")
+
+
+def checked_vector(given: Mapping[str, Any], key: str, width: int) -> Vector:
     try:
         values = np.asarray(given[key], np.float32).ravel()
     except (TypeError, ValueError, OverflowError) as error:
@@ -69,7 +73,7 @@ def _vector(given: Mapping[str, Any], key: str, width: int) -> Vector:
 
 
 def _pose(given: Mapping[str, Any], key: str) -> Vector:
-    pose = _vector(given, key, 7)
+    pose = checked_vector(given, key, 7)
     if abs(np.linalg.norm(pose[3:]) - 1) > 0.01:
         raise UserError(f"{key} is {pose}. Give x, y, z and a unit quaternion, scalar first.")
     return pose

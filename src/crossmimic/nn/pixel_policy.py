@@ -1,28 +1,39 @@
-"""The policy that imitation learns. It sees a camera and nothing else."""
+"""The policy that imitation learns. It sees a camera, and any sensors that it was given."""
 
 from collections import deque
+from collections.abc import Sequence
 from typing import Any
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from crossmimic.core.pictures import checked_frame, fit
 from crossmimic.core.settings import VisionSettings
 from crossmimic.nn.encoders import ENCODERS
+from crossmimic.nn.layers import Standardizer
+from crossmimic.nn.observations import PIXELS, checked_vector, require_keys
 from crossmimic.nn.perception import PERCEPTIONS
 from crossmimic.nn.policy import ActorPolicy, ActorSpec
+
+SENSING = "pixels+sensors"
 
 
 class PixelSpec(ActorSpec):
     vision: VisionSettings
+    sensors: dict[str, int] = Field(default_factory=dict)
+    """Name -> length."""
 
 
 class PixelPolicy(ActorPolicy):
-    observes = "pixels"
+    observes = PIXELS
 
     def __init__(self, spec: PixelSpec) -> None:
         vision = self.vision = spec.vision
-        super().__init__(spec, vision.latent_dim)
+        self.sensors, self.state_dim = spec.sensors, sum(spec.sensors.values())
+        super().__init__(spec, vision.latent_dim + self.state_dim)
+        if self.sensors:
+            self.observes, self.standardize = SENSING, Standardizer(self.state_dim)
         self.perception = PERCEPTIONS[vision.perception](vision)
         self.encoder = ENCODERS[vision.encoder](
             vision.stack * self.perception.channels,
@@ -31,13 +42,24 @@ class PixelPolicy(ActorPolicy):
             self.perception.scale,
         )
         self._stack: deque[Tensor] = deque(maxlen=vision.stack)
+        self._readings: list[Tensor] = []
 
     def reset(self) -> None:
         super().reset()
         self._stack.clear()
 
     def perceive(self, observation: Any) -> Tensor:
-        """Take in an RGB frame of any size, and return its planes."""
+        """Take in an RGB frame of any size, and return its planes.
+
+        With sensors, the frame is `pixels` in a dictionary that has them too.
+        """
+        if self.sensors:
+            require_keys(observation, [PIXELS, *self.sensors])
+            self._readings = [
+                torch.tensor(checked_vector(observation, key, width), device=self.device)
+                for key, width in self.sensors.items()
+            ]
+            observation = observation[PIXELS]
         frame = torch.from_numpy(fit(checked_frame(observation), self.vision.size).copy())
         # An episode begins as if the camera had always shown its first frame.
         planes = self.perception(torch.stack([self._frame if self._stack else frame, frame]))[0]
@@ -47,4 +69,10 @@ class PixelPolicy(ActorPolicy):
 
     def features(self) -> Tensor:
         latents: Tensor = self.encoder(torch.cat(list(self._stack))[None].to(self.device))
-        return latents
+        return self.with_sensors(latents, self._readings)
+
+    def with_sensors(self, latents: Tensor, readings: Sequence[Tensor]) -> Tensor:
+        """The actor's input from one latent, (1, dim), and a vector of each sensor."""
+        if not self.sensors:
+            return latents
+        return torch.cat([latents, self.standardize(torch.cat([*readings]))[None]], 1)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,7 +29,7 @@ class ActorSpec(BaseModel):
 class ActorPolicy(nn.Module, ABC):
     """A deterministic actor on features that a subclass makes from observations."""
 
-    observes: ClassVar[str]
+    observes: str
     """Names the subclass in the stored file."""
     state_dim = 0
 

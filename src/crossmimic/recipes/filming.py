@@ -14,7 +14,15 @@ def film(recording: Recording, folder: Path) -> None:
     env, look, episodes = recording.env, recording.look, recording.episodes
     if not recording.camera:
         expert = None if recording.skilled else "random"
-        record(env, folder, episodes, look=look, seed=recording.seed, expert=expert)
+        record(
+            env,
+            folder,
+            episodes,
+            look=look,
+            seed=recording.seed,
+            expert=expert,
+            size=recording.size,
+        )
         return
     folder.mkdir(parents=True)
     store, policy = cameras.CAMERAS[recording.camera], shipped_expert(env)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -87,24 +88,27 @@ class Plan:
         return [partial(self._train, start, f"{method}_{table.env}", method, seed, settings)]
 
     def _imitate(self, name: str, method: str) -> Callable[..., Path]:
-        setting = self.table.settings[name]
+        setting, env = self.table.settings[name], self.table.env_of(name)
         folders = {key: self._folder(each) for key, each in self._footage(name, method).items()}
-        given = {**folders, **setting.overrides, **overrides_of(method, self.preset)}
-        return partial(
-            imitate, env=self.table.env, look=setting.look, method=method_of(method), **given
-        )
+        given = folders | overrides_of(method, self.preset, self._overrides(name))
+        return partial(imitate, env=env, look=setting.look, method=method_of(method), **given)
+
+    def _overrides(self, name: str) -> dict[str, Any]:
+        assert isinstance(self.table, ImitationTable)
+        return {**self.table.presets.get(self.preset, {}), **self.table.settings[name].overrides}
 
     def _footage(self, name: str, method: str) -> dict[str, Recording]:
         """By the argument of `imitate` that takes it."""
-        env, setting = self.table.env, self.table.settings[name]
-        footage = {"videos": Recording(env, setting.shown, setting.videos, camera=setting.camera)}
+        setting, size = self.table.settings[name], self._overrides(name).get("size")
+        videos = Recording(self.table.env_of(name), setting.shown, setting.videos, size=size)
+        footage = {"videos": replace(videos, camera=setting.camera)}
         if method_of(method) in imitation_settings.WITH_PRIORS:
-            footage["prior_videos"] = Recording(env, setting.shown, _PRIOR_VIDEOS, 1, skilled=False)
+            footage["prior_videos"] = replace(videos, episodes=_PRIOR_VIDEOS, seed=1, skilled=False)
         return footage
 
     def _folder(self, each: Recording) -> Path:
-        parts = each.env, each.look, each.camera, "" if each.skilled else "random"
-        return self.out / "_".join([*filter(None, parts), str(self._count(each.episodes))])
+        parts = each.env, each.look, each.camera, "" if each.skilled else "random", each.size
+        return self.out / "_".join(map(str, [*filter(None, parts), self._count(each.episodes)]))
 
     def _count(self, episodes: int) -> int:
         # A smoke sweep checks the plumbing, for which one episode is enough.
@@ -120,16 +124,14 @@ class Plan:
         return []
 
     def _score_expert(self, setting: str) -> list[Result]:
-        table = self.table
+        table, name = self.table, self.table.env_of(setting)
 
         def measure() -> Result:
-            with contextlib.closing(make_env(table.env, table.settings[setting].shown)) as env:
-                played = rollout.score(
-                    shipped_expert(table.env), env, self._count(table.episodes), 0
-                )
+            with contextlib.closing(make_env(name, table.settings[setting].shown)) as env:
+                played = rollout.score(shipped_expert(name), env, self._count(table.episodes), 0)
             return self._result("expert", setting, 0, played)
 
-        return [_kept(self.out / f"expert_{table.env}_{setting}_{self.preset}.json", measure)]
+        return [_kept(self.out / f"expert_{name}_{setting}_{self.preset}.json", measure)]
 
     def _train(
         self, start: Callable[..., Path], name: str, method: str, seed: int, settings: Sequence[str]

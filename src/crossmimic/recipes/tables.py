@@ -19,6 +19,7 @@ class Recording:
     """One of `cameras.CAMERAS`, or the plain one."""
     skilled: bool = True
     """If not, it acts at random."""
+    size: int | None = None
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Setting:
     """Those that run in it unless it is asked for by name. If none is listed, all do."""
     camera: str = ""
     videos: int = 100
+    env: str = ""
+    """Where it is not the table's."""
 
     def takes(self, method: str) -> bool:
         return not self.methods or method in self.methods
@@ -49,6 +52,9 @@ class Table:
     def seeds_in(self, preset: str) -> Mapping[str, tuple[int, ...]]:
         return self.seeds
 
+    def env_of(self, setting: str) -> str:
+        return self.settings[setting].env or self.env
+
 
 @dataclass(frozen=True)
 class ImitationTable(Table):
@@ -56,6 +62,8 @@ class ImitationTable(Table):
 
     paper_methods: tuple[str, ...]
     """Those that `--preset paper` runs, on five seeds."""
+    presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """What the table changes in each."""
 
     def seeds_in(self, preset: str) -> Mapping[str, tuple[int, ...]]:
         published = dict.fromkeys(self.paper_methods, (0, 1, 2, 3, 4))
@@ -126,6 +134,30 @@ DRAWER = CotrainTable(
     mapping=MAPPING,
 )
 
+_LIGHT = {"augmentation": "brightness", "brightness_range": (0.5, 2)}
+
+ADROIT = ImitationTable(
+    env="adroit-door",
+    settings={
+        f"{task}-{look}": Setting("default", look, overrides, env=f"adroit-{task}")
+        for task in ("door", "hammer")
+        for look, overrides in (("light", _LIGHT), ("color", {}))
+    },
+    seeds=dict.fromkeys(("eb-laifo", "task-only", "c-laifo", "laifo"), (0,)),
+    paper_methods=("eb-laifo", "c-laifo", "laifo"),
+    episodes=20,
+    presets={
+        "paper": {
+            "steps": 1_000_000,
+            "size": 84,
+            "batch": 256,
+            "expert_batch": 256,
+            "horizon": 3,
+            "discriminator_learning_rate": 4e-4,
+        }
+    },
+)
+
 _RIVALS = "laifo-aug", "c-laifo", "patchail", "disentangail"
 
 TABLES: Mapping[str, ImitationTable | CotrainTable] = {
@@ -159,6 +191,7 @@ TABLES: Mapping[str, ImitationTable | CotrainTable] = {
         paper_methods=("eb-laifo",),
         episodes=20,
     ),
+    "adroit": ADROIT,
     "pusht": PUSHT,
     "drawer": DRAWER,
     "pusht-human": CotrainTable(

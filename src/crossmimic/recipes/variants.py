@@ -3,6 +3,8 @@
 The slowest rivals then take about as long on a CPU as `eb-laifo` takes for all of them.
 """
 
+from typing import Any
+
 from crossmimic.imitation.settings import resolve
 
 _SUFFIX, _SHARE = "-short", 0.4
@@ -13,7 +15,7 @@ def method_of(variant: str) -> str:
     return variant.removesuffix(_SUFFIX)
 
 
-def overrides_of(variant: str, preset: str) -> dict[str, int]:
-    whole = resolve(method_of(variant), preset, {})
+def overrides_of(variant: str, preset: str, given: dict[str, Any]) -> dict[str, Any]:
+    whole = resolve(method_of(variant), preset, given)
     shortened = _SCHEDULE if variant.endswith(_SUFFIX) else ()
-    return {name: round(_SHARE * getattr(whole, name)) for name in shortened}
+    return given | {name: round(_SHARE * getattr(whole, name)) for name in shortened}

@@ -5,9 +5,11 @@ from contextlib import closing
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.types import Policy
+from crossmimic.envs.offers import sensor_columns
 from crossmimic.envs.registry import Env, make_env
 from crossmimic.envs.simulator import Simulator, read_proprioception, wrist_cameras
 from crossmimic.nn.chunk_policy import ChunkPolicy
+from crossmimic.nn.pixel_policy import PixelPolicy
 from crossmimic.run import rollout
 from crossmimic.run.folder import Run
 from crossmimic.run.policies import load_policy
@@ -48,6 +50,8 @@ def require_fit(policy: Policy, env: Env, subject: str) -> None:
     state_dim = simulator.state_dim
     if policy.observes == "pixels+state":
         state_dim = read_proprioception(env, env.observation_space.sample()).size
+    if isinstance(policy, PixelPolicy):
+        state_dim = sum(map(len, sensor_columns(env, [*policy.sensors]).values()))
     offered = (simulator.action_dim, state_dim if policy.state_dim else 0)
     if (policy.action_dim, policy.state_dim) != offered:
         raise UserError(

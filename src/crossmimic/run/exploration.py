@@ -12,6 +12,7 @@ from torch import nn
 
 from crossmimic.core.settings import Settings
 from crossmimic.core.types import Step, Vector
+from crossmimic.envs.offers import REWARD
 from crossmimic.envs.registry import Env
 from crossmimic.envs.simulator import Simulator
 from crossmimic.run.rollout import MAX_EPISODE_STEPS
@@ -24,6 +25,8 @@ class Explorer(nn.Module, ABC):
 
     size: int | None = None
     """The side of the frames that it needs, if any."""
+    reward: str = REWARD
+    """The name of the reward in its steps."""
 
     @abstractmethod
     def observe(self, step: Step, *, first: bool) -> Columns:
@@ -53,7 +56,7 @@ class Played:
 
 def explore(env: Env, explorer: Explorer, settings: Settings, order: Order) -> Played:
     explorer.load_state_dict(safetensors.torch.load(order.weights))
-    simulator = Simulator(env, settings.action_repeat, explorer.size)
+    simulator = Simulator(env, settings.action_repeat, explorer.size, explorer.reward)
     random, dim = np.random.default_rng([order.seed, 1]), simulator.action_dim
     short = order.step < settings.short_episodes_until
     limit = settings.short_episode_steps if short else MAX_EPISODE_STEPS

@@ -13,12 +13,13 @@ from crossmimic.core.files import StrPath
 from crossmimic.core.types import Policy
 from crossmimic.nn.chunk_policy import ChunkPolicy, ChunkSpec
 from crossmimic.nn.designs import build_policy
-from crossmimic.nn.pixel_policy import PixelPolicy, PixelSpec
+from crossmimic.nn.pixel_policy import SENSING, PixelPolicy, PixelSpec
 from crossmimic.nn.state_policy import StatePolicy, StateSpec
 from crossmimic.run.folder import Run, damaged
 
 _KINDS: Mapping[str, tuple[Any, type[BaseModel]]] = {
     PixelPolicy.observes: (PixelPolicy, PixelSpec),
+    SENSING: (PixelPolicy, PixelSpec),
     StatePolicy.observes: (StatePolicy, StateSpec),
     ChunkPolicy.observes: (build_policy, ChunkSpec),
 }
@@ -28,8 +29,9 @@ def load_policy(run: StrPath) -> Policy:
     """The run's latest policy, on the CPU.
 
     Call `reset()` when an episode begins, then `act(observation)` once per control step. An
-    imitation policy takes an RGB frame of any size; a co-trained one a dictionary of a frame and
-    proprioception; an expert the state as one vector.
+    imitation policy takes an RGB frame of any size or, with sensors, a dictionary of them and
+    `pixels`; a co-trained one a dictionary of a frame and proprioception; an expert the state as
+    one vector.
     """
     file = Run.open(run).policy_path
     if not file.exists():

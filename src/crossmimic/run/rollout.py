@@ -9,9 +9,11 @@ import torch
 
 from crossmimic.core.pictures import fit
 from crossmimic.core.types import Frames, Policy, Vector
+from crossmimic.envs.offers import sensors
 from crossmimic.envs.registry import Env
 from crossmimic.envs.simulator import read_proprioception, read_state, render, render_wrists
 from crossmimic.nn.chunk_policy import ChunkPolicy
+from crossmimic.nn.pixel_policy import SENSING
 
 MAX_EPISODE_STEPS = 10_000
 """Where an environment has no time limit of its own, an episode ends here."""
@@ -78,6 +80,8 @@ def play(
 
 
 def _seen_by(policy: Policy, env: Env, observation: Any) -> Any:
+    if policy.observes == SENSING:
+        return {**sensors(env, observation), "pixels": render(env)}
     if not isinstance(policy, ChunkPolicy):
         return render(env) if policy.observes == "pixels" else read_state(env, observation)
     # Drawing is most of a step's cost, and the policy does not look while it follows a chunk.
