@@ -69,7 +69,7 @@ class PixelExplorer(Explorer):
         self._state = step.state
         readings = {name: step.state[each] for name, each in self._sensors.items()}
         seen = self.policy.perceive({**readings, PIXELS: step.frame} if readings else step.frame)
-        kept = {
+        kept: Columns = {
             "planes": planes.pack(seen.numpy(), self.policy.perception.bits),
             "state": step.state,
         }

@@ -90,7 +90,7 @@ class Plan:
     def _imitate(self, name: str, method: str) -> Callable[..., Path]:
         setting, env = self.table.settings[name], self.table.env_of(name)
         folders = {key: self._folder(each) for key, each in self._footage(name, method).items()}
-        given = folders | overrides_of(method, self.preset, self._overrides(name))
+        given = {**folders, **overrides_of(method, self.preset, self._overrides(name))}
         return partial(imitate, env=env, look=setting.look, method=method_of(method), **given)
 
     def _overrides(self, name: str) -> dict[str, Any]:

@@ -8,9 +8,14 @@ from gymnasium.spaces import Box, Dict
 from numpy.typing import NDArray
 
 from crossmimic.envs.adroit import scene
-from crossmimic.envs.adroit.scene import mujoco
 from crossmimic.envs.adroit.tasks import TASKS
-from crossmimic.envs.renderer import Renderer
+from crossmimic.envs.headless import prefer_headless
+
+prefer_headless()
+
+import mujoco  # noqa: E402
+
+from crossmimic.envs.renderer import Renderer  # noqa: E402
 
 Observation = dict[str, NDArray[np.float64]]
 
