@@ -18,11 +18,10 @@ class MaskedPolicy(ChunkPolicy):
         super().__init__(spec, device)
         self.joint_rig = joint_rig(spec.rigs[0])
         if self.joint_rig:
-            joints = {name for arm in spec.rigs[0].arms for name in arm.joints}
-            # Under another name than its state's, a grip is absolute, as it is in the shared head.
-            names = (n if n in joints else f"{n} command" for n in self.joint_rig.body.action_names)
-            body = Body("", tuple(names), self.bodies[0].state_names)
-            self.joint_units = Units(body, [body], spec.network, None)
+            body = Body("", self.joint_rig.body.action_names, self.bodies[0].state_names)
+            # As published. Joints that build on their last error let the gripper's tilt drift.
+            absolute = spec.network.model_copy(update={"relative_actions": False})
+            self.joint_units = Units(body, [body], absolute, None)
             with torch.device(device):
                 no_angles = torch.zeros(self.action_dim, dtype=torch.bool)
                 self.joint_head = DecoderHead(no_angles, spec.network)
