@@ -81,7 +81,9 @@ def test_egomimic_hides_the_simulated_arm_and_hand(drawer_data):
         for method in ("cotrain", "egomimic")
     )
     for body, shown, hidden in zip(("arm", "hand"), plain, masked, strict=True):
-        frames, after = (each.take(each.spread(10)).frames for each in (shown, hidden))
+        before, masks = (each.take(each.spread(10)) for each in (shown, hidden))
+        tracked = before.state.isfinite().all(1)
+        frames, after = before.frames[tracked], masks.frames[tracked]
         red, green, blue = frames.int().unbind(-1)
         on_body = (
             blue > 2 * red + 20 if body == "arm" else (red > 190) & (green > 100) & (blue < 150)

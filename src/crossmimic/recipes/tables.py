@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from crossmimic.experts.drawer_logs import MAPPING
-
 
 @dataclass(frozen=True)
 class Recording:
@@ -131,7 +129,7 @@ DRAWER = CotrainTable(
         Recording("drawer-hand", "new-object", 72, seed=2),
         Recording("drawer-hand", "new-scene", 72, seed=3),
     ),
-    mapping=MAPPING,
+    mapping="mapping.toml",
 )
 
 _LIGHT = {"augmentation": "brightness", "brightness_range": (0.5, 2)}
