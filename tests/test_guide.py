@@ -24,7 +24,7 @@ class Robot:
         self.observe, self.command = lambda: self.seen, self.commands.append
 
     def is_running(self):
-        return len(self.commands) < 8
+        return len(self.commands) < 100
 
 
 @contextmanager
@@ -57,5 +57,5 @@ def test_the_guide_ends_with_a_served_policy(recordings, cli, tmp_path, monkeypa
 
     assert probe(Path("overlay.mp4"))[1] == (360, 2 * 480)
     planned = crossmimic.load_policy("runs/pick").plan(robot.seen)
-    np.testing.assert_allclose(robot.commands[:4], planned[:4], atol=1e-4)
-    assert np.shape(robot.commands) == (8, 14)
+    np.testing.assert_allclose(robot.commands[:50], planned[:50], atol=1e-4)
+    assert np.shape(robot.commands) == (100, 14)
