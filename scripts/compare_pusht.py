@@ -10,22 +10,22 @@ import numpy as np
 from scipy import stats
 
 from crossmimic.envs.pusht.env import SOLVED_COVERAGE, SUCCESS_SCORE
-from crossmimic.recipes.tables import PUSHT, TABLES
+from crossmimic.recipes.tables import PUSHT
 
-RESULTS = Path(__file__).parents[1] / "results"
+RESULTS = Path(__file__).parents[1] / "results" / "pusht"
 # Two shapes of one area have an intersection over union of c / (2 - c) at the coverage c.
 IOU_SCORE = 2 * 0.9 / (1 + 0.9) / SOLVED_COVERAGE
 
 
-def scores(method, table="pusht"):
+def scores(method):
     """(seeds, settings, episodes)"""
     return np.array(
         [
             [
-                json.loads((RESULTS / table / f"{setting}_{method}_fast_{seed}.json").read_text())
-                for setting in TABLES[table].settings
+                json.loads((RESULTS / f"{setting}_{method}_fast_{seed}.json").read_text())
+                for setting in PUSHT.settings
             ]
-            for seed in TABLES[table].seeds.get(method, (0,))
+            for seed in PUSHT.seeds.get(method, (0,))
         ]
     )
 
