@@ -5,6 +5,7 @@ import runpy
 import shlex
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -55,7 +56,7 @@ def test_an_ending_stops_the_tasks_reward_and_not_the_learned_one():
     settings = resolve("eb-laifo", "smoke", {"discount": 0.5, "horizon": 2, "video_weight": 3})
     learner = rehearse(Simulator(make_env("toy:Slide-v0"), 1, 64), settings)
     task = torch.tensor([[1.0, 8], [1, 8]]), torch.tensor([True, False])
-    batch = type("Batch", (), {"mask": torch.ones(2, 2, dtype=torch.bool), "task": task})
+    batch = SimpleNamespace(mask=torch.ones(2, 2, dtype=torch.bool), task=task, progress=None)
     returns = learner._returns(batch, learned=torch.full((2,), 2.0), future=torch.full((2,), 40.0))
     # The learned reward is 3 a decision, and so 6 for ever.
     assert returns.tolist() == [(3 + 1) + (3 + 8) / 2 + 40 / 4, 6 + 1 + 8 / 2]

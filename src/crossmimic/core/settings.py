@@ -107,6 +107,8 @@ class Settings(RunSettings):
     """Standard deviation of the exploration noise in the end."""
     noise_steps: int = Field(60_000, ge=1)
     """Steps over which the noise falls."""
+    noise_memory: float = Field(0.0, ge=0, lt=1)
+    """Addition: the correlation of that noise with the last decision's."""
     noise_clip: float = Field(0.3, ge=0)
     """Bound on the noise that is added to actions inside an update."""
 

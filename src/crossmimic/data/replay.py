@@ -39,13 +39,13 @@ class Replay:
     def __init__(self, capacity: int, history: int = 1, device: str = "cpu") -> None:
         """`history` is the number of rows, its own included, that a row's observation spans."""
         self._capacity, self._history, self._device = capacity, history, device
-        self._added = 0
+        self.added = 0
         self._columns: dict[str, Tensor] = {}
         self.ages = np.zeros(capacity, np.int32)
         """Each row's place in its episode."""
 
     def __len__(self) -> int:
-        return min(self._added, self._capacity)
+        return min(self.added, self._capacity)
 
     @property
     def nbytes(self) -> int:
@@ -54,12 +54,12 @@ class Replay:
     def add(self, episode: Mapping[str, NDArray[Any]]) -> None:
         count = len(next(iter(episode.values())))
         ages = np.arange(count)[-self._capacity :]
-        rows = (self._added + ages) % self._capacity
+        rows = (self.added + ages) % self._capacity
         self.ages[rows] = ages
         for name, values in episode.items():
             kept = send(values[ages], self._device)
             self._column_like(name, kept)[send(rows, self._device)] = kept
-        self._added += count
+        self.added += count
 
     def take(self, column: str, rows: Rows) -> Tensor:
         values = self._columns[column].index_select(0, send(rows.ravel(), self._device))
@@ -70,11 +70,11 @@ class Replay:
 
     def draw(self, batch: int, random: np.random.Generator) -> Rows:
         """Draw uniformly among the rows that have a successor and all of their history."""
-        overwritten = self._added - len(self)
+        overwritten = self.added - len(self)
         oldest = overwritten + self._history - 1 if overwritten else 0
         starts = np.empty(0, np.int64)
         while len(starts) < batch:
-            drawn = random.integers(oldest, self._added - 1, batch)
+            drawn = random.integers(oldest, self.added - 1, batch)
             starts = np.concatenate([starts, drawn[self._continues(drawn + 1)]])
         return starts[:batch]
 
@@ -93,19 +93,19 @@ class Replay:
 
     def snapshot(self) -> Tree:
         return {
-            "added": torch.tensor(self._added),
+            "added": torch.tensor(self.added),
             "ages": torch.from_numpy(self.ages[: len(self)]),
             "columns": {name: column[: len(self)] for name, column in self._columns.items()},
         }
 
     def restore(self, snapshot: Tree) -> None:
-        self._added = int(snapshot["added"])
+        self.added = int(snapshot["added"])
         self.ages[: len(self)] = snapshot["ages"].numpy()
         for name, rows in snapshot.get("columns", {}).items():
             self._column_like(name, rows)[: len(rows)] = rows
 
     def _continues(self, positions: Rows) -> NDArray[np.bool_]:
-        return (positions < self._added) & (self.ages[positions % self._capacity] > 0)
+        return (positions < self.added) & (self.ages[positions % self._capacity] > 0)
 
     def _column_like(self, name: str, rows: Tensor) -> Tensor:
         if name not in self._columns:

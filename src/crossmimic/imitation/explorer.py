@@ -3,6 +3,8 @@
 The teacher learns from the same learned reward, but need not wait for the encoder to see well.
 """
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -35,6 +37,7 @@ class PixelExplorer(Explorer):
         )
         self.policy, self.size, state_dim = PixelPolicy(spec), settings.size, simulator.state_dim
         self.reward, self._task_weight = settings.task_reward, settings.task_weight
+        self._knee = settings.task_knee
         self.standardize = Standardizer(state_dim)
         self.has_teacher = bool(state_dim and settings.state_critics and settings.teacher_weight)
         self._teacher_share = settings.teacher_share * self.has_teacher
@@ -74,7 +77,9 @@ class PixelExplorer(Explorer):
             "state": step.state,
         }
         if self._task_weight:
-            kept["reward"] = np.array(self._task_weight * step.reward, np.float32)
+            knee = self._knee
+            reward = math.asinh(step.reward / knee) / math.asinh(1 / knee) if knee else step.reward
+            kept["reward"] = np.array(self._task_weight * reward, np.float32)
             kept["alive"] = np.array(not step.terminated)
         return kept
 

@@ -1,5 +1,6 @@
 """Adversarial imitation from observations, in a latent space."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -12,15 +13,18 @@ from crossmimic.core.types import Metrics, Tree
 from crossmimic.data.replay import Replay, Rows
 from crossmimic.envs.simulator import Simulator
 from crossmimic.imitation.auxiliary import InverseModel, StatePredictor, side_by_side
+from crossmimic.imitation.best_episodes import BestEpisodes
 from crossmimic.imitation.demonstrations import Demonstrations, restored
 from crossmimic.imitation.diagnosis import diagnose
 from crossmimic.imitation.explorer import PixelExplorer
 from crossmimic.imitation.parts import PixelReward, Stacks, Verdict
+from crossmimic.imitation.progress import ProgressReward
 from crossmimic.imitation.settings import ImitationSettings
 from crossmimic.imitation.streams import PRIORS, Source, Stream, gather, varied
 from crossmimic.nn.critics import Critics, n_step_returns
 from crossmimic.nn.parts import find_part
 from crossmimic.ops.transfer import send
+from crossmimic.run.exploration import Columns
 from crossmimic.run.off_policy import Losses, OffPolicyLearner
 
 
@@ -38,6 +42,10 @@ class Batch(NamedTuple):
     mask: Tensor
     task: tuple[Tensor, Tensor] | None
     """Its weighted rewards, (batch, horizon), and whether it goes on after them, (batch,)."""
+    progress: Tensor | None
+    """The rewards for progress along the videos, (batch, horizon)."""
+    best: Tensor | None
+    """(batch,): whether each comes from one of the best episodes."""
 
 
 # Name -> a loss's weight, and the loss.
@@ -92,12 +100,27 @@ class ImitationLearner(OffPolicyLearner):
         if name := settings.representation_loss:
             self.representation = find_part("representation loss", name)(self.seen, settings)
         self.streams = self._streams()
+        self._follows = bool(settings.progress_share and settings.video_weight)
+        self._best = BestEpisodes(self.replay)
         self.to(settings.device)
+
+    def remember(self, episode: Columns) -> None:
+        settings = self._settings
+        # The learned reward changes, and so cannot rank episodes.
+        score = np.sum(episode.get("reward", 0))
+        if self._follows:
+            episode = episode | {"progress": self._progress(episode["planes"])}
+            score += settings.video_weight * settings.progress_share * episode["progress"].sum()
+        self.replay.add(episode)
+        self._best.consider(float(score), len(episode["action"]))
 
     def sample(self, step: int, random: np.random.Generator) -> Batch:
         settings, replay = self._settings, self.replay
-        windows = replay.sample(settings.batch, settings.horizon, random)
-        task = None
+        starts, best, task = replay.draw(settings.batch, random), None, None
+        if settings.best_share and len(self._best):
+            best = random.random(settings.batch) < settings.best_share
+            starts[best] = self._best.draw(int(best.sum()), random)
+        windows = replay.windows(starts, settings.horizon)
         if settings.task_weight:
             task = replay.take("reward", windows.rows[:, 1:]), replay.take("alive", windows.ends[1])
         drawn: dict[Source, tuple[Replay, Rows]] = {
@@ -116,6 +139,8 @@ class ImitationLearner(OffPolicyLearner):
             previous_actions=replay.take("action", windows.ends[:, : self.seen]),
             mask=send(windows.mask, settings.device),
             task=task,
+            progress=replay.take("progress", windows.rows[:, 1:]) if self._follows else None,
+            best=None if best is None else send(best, settings.device),
         )
 
     def losses(self, batch: Batch, noise: Tensor) -> Losses:
@@ -141,6 +166,9 @@ class ImitationLearner(OffPolicyLearner):
             terms["teacher_loss"] = self._settings.teacher_weight, error
         else:
             actions = self.policy(features.detach())
+        if batch.best is not None:
+            errors = (actions[0] - batch.actions).square().mean(1)
+            terms["best_loss"] = 1, (errors * batch.best).sum() / batch.best.sum().clamp(min=1)
 
         future = self.critics.future(inputs[1], actions[1], noise)
         returns = self._returns(batch, verdict.rewards, future)
@@ -156,22 +184,35 @@ class ImitationLearner(OffPolicyLearner):
             metrics = metrics | {"video_event_share": self._videos.event_share()}
         return diagnose(metrics)
 
+    def snapshot(self) -> Tree:
+        return super().snapshot() | {"best": self._best.snapshot()}
+
+    def restore(self, snapshot: Tree) -> None:
+        super().restore(snapshot)
+        # Older checkpoints have none.
+        if "best" in snapshot:
+            self._best.restore(snapshot["best"])
+
     def _learning_rates(self) -> Mapping[nn.Module, float]:
         return {self.reward_model: self._settings.discriminator_learning_rate}
 
     def _returns(self, batch: Batch, learned: Tensor, future: Tensor) -> Tensor:
         settings = self._settings
         # One reward stands for the whole transition, and is spread over its decisions.
-        spread = settings.video_weight * learned / settings.horizon
-        rewards = spread[:, None]
+        rewards = learned[:, None] / settings.horizon
+        if batch.progress is not None:
+            rewards = rewards.lerp(batch.progress, settings.progress_share)
+        rewards = settings.video_weight * rewards
         if batch.task is not None:
             earned, alive = batch.task
             # An ending stops the task's reward. The learned one goes on, or its sign would matter.
-            rewards, future = (
-                rewards + earned,
-                future.where(alive, spread / (1 - settings.discount)),
-            )
+            future = future.where(alive, rewards[:, -1] / (1 - settings.discount))
+            rewards = rewards + earned
         return n_step_returns(rewards, batch.mask, future, settings.discount)
+
+    @functools.cached_property
+    def _progress(self) -> ProgressReward:
+        return ProgressReward(self._videos.replay, self.explorer.policy.perception.bits)
 
     def _streams(self) -> dict[str, Stream]:
         settings = self._settings

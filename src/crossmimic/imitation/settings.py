@@ -18,8 +18,14 @@ class ImitationSettings(Framing, VisionSettings, Settings):
     """Weight of the task's own reward, unless the environment sets one."""
     task_reward: str = "reward"
     """Which that is: `reward`, or a number in each step's info. Naming one sets the weight to 1."""
+    task_knee: float = Field(0.0, ge=0)
+    """Addition: above 0, that reward grows only as a logarithm past this, so small gains count."""
     video_weight: float = Field(1.0, ge=0)
-    """Weight of the reward that is learned from the videos."""
+    """Weight of the reward that comes from the videos."""
+    progress_share: float = Field(0.0, ge=0, le=1)
+    """Addition: the share of it that is for progress along them. The rest is the reward model's."""
+    best_share: float = Field(0.0, ge=0, le=1)
+    """Addition: the share of a batch from the learner's best episodes, whose actions it clones."""
 
     expert_batch: int = Field(32, ge=2, le=2**16)
     """The videos' transitions per update."""
@@ -85,6 +91,9 @@ class ImitationSettings(Framing, VisionSettings, Settings):
 
 
 _PAPER_LOSSES: Mapping[str, Any] = {
+    "task_knee": 0,
+    "progress_share": 0,
+    "best_share": 0,
     "reward": "paper",
     "penalty": "paper",
     "penalty_weight": 10,
@@ -182,10 +191,11 @@ WITH_PRIORS = ("disentangail",)
 def resolve(
     method: str, preset: str, overrides: Mapping[str, Any], metadata: Mapping[str, Any] = {}
 ) -> ImitationSettings:
-    """`metadata` is the environment's, whose defaults everything else overrides."""
+    """`metadata` is the environment's, which may ask for sensors, its reward and its own `fast`."""
     asked = {name: metadata[name] for name in ("sensors", "task_weight") if name in metadata}
     implied = {"task_weight": 1} if "task_reward" in overrides else {}
-    chosen = layered(PRESETS, preset, METHODS, method, overrides)
+    presets = {**PRESETS, "fast": {**_FAST, **metadata.get("fast", {})}}
+    chosen = layered(presets, preset, METHODS, method, overrides)
     settings = ImitationSettings.parse({**asked, **implied, **chosen})
     if not (settings.task_weight or settings.video_weight):
         raise UserError("There is no reward to learn from. Raise --task-weight or --video-weight.")

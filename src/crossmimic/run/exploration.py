@@ -1,6 +1,7 @@
 """Play one training episode. It depends on its order alone, so any process can play it, again."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,14 +66,23 @@ def explore(env: Env, explorer: Explorer, settings: Settings, order: Order) -> P
         torch.default_generator.manual_seed(order.seed)
         step, steps = simulator.reset(order.seed), [0]
         rows = [explorer.observe(step, first=True) | {"action": np.zeros(dim, np.float32)}]
+        noise = _noise(dim, settings.noise_memory, random)
         while not (step.terminated or step.truncated or steps[-1] >= limit):
             if (now := order.step + steps[-1]) < settings.random_steps:
                 drawn = random.uniform(-1, 1, dim)
             else:
-                drawn = explorer.decide() + random.normal(0, settings.noise_at(now), dim)
+                drawn = explorer.decide() + settings.noise_at(now) * next(noise)
             action = drawn.clip(-1, 1).astype(np.float32)
             step = simulator.step(action)
             rows.append(explorer.observe(step, first=False) | {"action": action})
             steps.append(steps[-1] + step.control_steps)
     columns = {name: np.stack([row[name] for row in rows]) for name in rows[0]}
     return Played(columns, np.array(steps))
+
+
+def _noise(dim: int, memory: float, random: np.random.Generator) -> Iterator[NDArray[np.float64]]:
+    """Of unit variance. A servo smooths away noise that has no memory."""
+    noise = random.standard_normal(dim)
+    while True:
+        yield noise
+        noise = memory * noise + (1 - memory**2) ** 0.5 * random.standard_normal(dim)

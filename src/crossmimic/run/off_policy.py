@@ -17,7 +17,7 @@ from crossmimic.nn.critics import Critics
 from crossmimic.nn.devices import compiled, precision
 from crossmimic.nn.optimizers import restore_optimizer, snapshot_optimizer
 from crossmimic.nn.policy import ActorPolicy
-from crossmimic.run.exploration import Explorer
+from crossmimic.run.exploration import Columns, Explorer
 
 Losses = tuple[Tensor, dict[str, Tensor]]
 """What to minimise, and numbers for the curve."""
@@ -46,6 +46,9 @@ class OffPolicyLearner(nn.Module, ABC):
     @abstractmethod
     def losses(self, batch: Any, noise: Tensor) -> Losses:
         """Each reaches only the weights that it trains. It reads no value on the host."""
+
+    def remember(self, episode: Columns) -> None:
+        self.replay.add(episode)
 
     def diagnose(self, metrics: Metrics) -> list[str]:
         return []

@@ -85,7 +85,7 @@ class OnlineLoop(Loop):
     def _take_in(self, played: Played) -> None:
         """What lies past the run's last step is dropped."""
         rows = np.searchsorted(played.steps, self._settings.steps - self._collected) + 1
-        self._learner.replay.add({name: each[:rows] for name, each in played.columns.items()})
+        self._learner.remember({name: each[:rows] for name, each in played.columns.items()})
         self._collected += int(played.steps[:rows][-1])
         self._episodes += 1
         self._orders.popleft()
