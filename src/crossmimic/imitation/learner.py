@@ -182,6 +182,9 @@ class ImitationLearner(OffPolicyLearner):
     def diagnose(self, metrics: Metrics) -> list[str]:
         if self._settings.perception != "rgb":
             metrics = metrics | {"video_event_share": self._videos.event_share()}
+        if self._settings.progress_share or not self._settings.video_weight:
+            # Another reward shows the way.
+            metrics = metrics | {"discriminator_accuracy": 0}
         return diagnose(metrics)
 
     def snapshot(self) -> Tree:

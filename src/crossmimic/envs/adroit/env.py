@@ -8,6 +8,7 @@ from gymnasium.spaces import Box, Dict
 from numpy.typing import NDArray
 
 from crossmimic.envs.adroit import scene
+from crossmimic.envs.adroit.recipe import FAST
 from crossmimic.envs.adroit.tasks import TASKS
 from crossmimic.envs.headless import prefer_headless
 
@@ -21,26 +22,6 @@ Observation = dict[str, NDArray[np.float64]]
 
 _TICKS, _HAND_JOINTS = 5, 24
 _STEPS_TO_HOLD = 25
-_FAST = {
-    "steps": 140_000,
-    "progress_share": 0.9,
-    "task_knee": 0.02,
-    "best_share": 0.25,
-    "saturation_weight": 1,
-    "noise_start": 0.6,
-    "noise_end": 0.15,
-    "noise_steps": 50_000,
-    "noise_memory": 0.5,
-    "action_repeat": 4,
-    "update_every": 1,
-    "short_episode_steps": 80,
-    "discount": 0.94,
-    "learning_rate": 5e-4,
-    "target_rate": 0.02,
-    "seen_batch": 16,
-    "expert_batch": 8,
-    "eval_every": 20_000,
-}
 
 
 class AdroitEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
@@ -56,13 +37,13 @@ class AdroitEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         "static_camera": True,
         "sensors": ("agent_pos",),
         "task_weight": 1,
-        "fast": _FAST,
     }
 
     def __init__(
         self, task: str, look: str = "default", size: int = 64, render_mode: str | None = None
     ) -> None:
         self._task, self._size, self.render_mode = TASKS[task], size, render_mode
+        self.metadata = {**self.metadata, "fast": FAST[task]}
         self._model = scene.build(self._task, look)
         self._data = mujoco.MjData(self._model)
         self._renderer: Renderer | None = None
