@@ -4,6 +4,7 @@ import re
 import runpy
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,6 +18,7 @@ import crossmimic
 from crossmimic.data.video import write_video
 from crossmimic.envs.registry import make_env
 from crossmimic.envs.simulator import Simulator
+from crossmimic.imitation.explorer import PixelExplorer
 from crossmimic.imitation.room import rehearse
 from crossmimic.imitation.settings import resolve
 from crossmimic.run.folder import Run
@@ -60,6 +62,25 @@ def test_an_ending_stops_the_tasks_reward_and_not_the_learned_one():
     returns = learner._returns(batch, learned=torch.full((2,), 2.0), future=torch.full((2,), 40.0))
     # The learned reward is 3 a decision, and so 6 for ever.
     assert returns.tolist() == [(3 + 1) + (3 + 8) / 2 + 40 / 4, 6 + 1 + 8 / 2]
+
+
+def test_past_the_knee_each_tenfold_reward_adds_as_much():
+    settings = resolve("eb-laifo", "smoke", {"task_weight": 2, "task_knee": 0.001})
+    simulator = Simulator(make_env("toy:Slide-v0"), 1, 64)
+    explorer, step = PixelExplorer(simulator, settings), simulator.reset(0)
+    loss, none, small, middle, whole = (
+        explorer.observe(replace(step, reward=reward), first=True)["reward"]
+        for reward in (-1, 0, 0.01, 0.1, 1)
+    )
+    assert (loss, none, whole) == (-2, 0, 2)
+    assert middle - small == pytest.approx(whole - middle, rel=0.01)
+
+
+def test_an_environment_changes_only_fast_and_flags_change_that():
+    asked = {"fast": {"steps": 7, "discount": 0.5}}
+    chosen = resolve("eb-laifo", "fast", {"steps": 9}, asked)
+    assert (chosen.steps, chosen.discount) == (9, 0.5)
+    assert resolve("eb-laifo", "paper", {}, asked) == resolve("eb-laifo", "paper", {})
 
 
 @pytest.mark.parametrize(
