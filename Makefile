@@ -2,9 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Compiling every installed module would take longer than installing it. Python keeps those it uses.
 INSTALL := $(BIN)/pip install --quiet --no-compile
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test gpu lint
+.PHONY: setup demo test test-slow gpu lint
 
 setup: .venv/.installed
 	@scripts/install-opengl
@@ -21,7 +22,10 @@ demo: setup
 	$(BIN)/crossmimic demo
 
 test: setup
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(PYTEST) -m "not slow"
+
+test-slow: setup
+	$(PYTEST) -m slow
 
 gpu: setup
 	$(BIN)/pytest -m cuda

@@ -30,6 +30,13 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a CUDA device")
 
 
+@pytest.fixture(autouse=True)
+def spare_reports(request, monkeypatch):
+    """Drawing one takes as long as a smoke run's training."""
+    for route in () if request.node.get_closest_marker("report") else ("imitation", "cotraining"):
+        monkeypatch.setattr(f"crossmimic.{route}.training.write_report", lambda run: None)
+
+
 @pytest.fixture(scope="session")
 def samples():
     if "CROSSMIMIC_SAMPLES" not in os.environ:

@@ -68,6 +68,7 @@ def test_sensors_and_the_reward_are_on_for_adroit_alone():
     assert chosen("adroit-door", sensors=[], task_weight=0) == chosen("walker-walk") == ((), 0)
 
 
+@pytest.mark.slow
 def test_a_sweep_films_the_settings_own_task(cli, tmp_path):
     chosen = "--methods", "eb-laifo", "--settings", "hammer-color", "--workers", 1
     cli("sweep", "adroit", "--preset", "smoke", *chosen, "--out", tmp_path, "--results", tmp_path)

@@ -82,6 +82,8 @@ def test_a_bad_settings_file_says_why(imitate, tmp_path, text, message):
     assert message in imitate("--config", tmp_path / "a.toml", code=2).err
 
 
+@pytest.mark.slow
+@pytest.mark.report
 def test_the_demo_ends_with_the_return_and_the_report(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(demo, "_EPISODES", 1)
     monkeypatch.setattr(demo, "_SETTINGS", {"preset": "smoke", "eval_every": 200})
@@ -90,6 +92,7 @@ def test_the_demo_ends_with_the_return_and_the_report(cli, tmp_path, monkeypatch
     assert "data:video/mp4" in (tmp_path / "run" / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_cotraining_demo_compares_two_runs_in_every_setting(cli, tmp_path, monkeypatch):
     one = replace(demo.PUSHT.target, episodes=1), replace(demo.PUSHT.sources[1], episodes=1)
     monkeypatch.setattr(demo, "PUSHT", replace(demo.PUSHT, target=one[0], sources=one[1:]))
@@ -97,7 +100,6 @@ def test_the_cotraining_demo_compares_two_runs_in_every_setting(cli, tmp_path, m
     monkeypatch.setattr(demo, "_PUSHT_EPISODES", 1)
     monkeypatch.setattr(demo, "one_thread_pool", lambda _: Here())
     monkeypatch.setattr("crossmimic.run.console.share", lambda label: None)
-    monkeypatch.setattr("crossmimic.cotraining.training.write_report", lambda run: None)
     lines = cli("demo", "cotrain", "--out", tmp_path).out.splitlines()
     rates = "0% on base, 0% on purple, 0% on purple-mirrored"
     assert lines[::2] == [f"target-only succeeds: {rates}", f"egobridge succeeds: {rates}"]
@@ -121,7 +123,6 @@ def test_the_doctor_tries_things_and_names_the_cure(cli, monkeypatch, capsys):
 
 def test_a_sweep_writes_its_table_and_skips_what_is_finished(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("crossmimic.recipes.sweep.one_thread_pool", lambda _: Here())
-    monkeypatch.setattr("crossmimic.imitation.training.write_report", lambda run: None)
 
     def sweep(*seeds):
         flags = "--preset smoke --settings light --methods eb-laifo-short --workers 2".split()  # noqa: SIM905
@@ -169,6 +170,7 @@ def test_the_paper_preset_sweeps_the_papers_table():
         assert all(map(table.settings[name].takes, seeds))
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_a_sweep_before_its_next_run(tmp_path):
     command = [sys.executable, "-m", "crossmimic", "sweep", "walker", "--out", tmp_path]
     command += ["--results", tmp_path, "--preset", "smoke", "--settings", "body", "--workers", "1"]

@@ -57,6 +57,7 @@ def gradients(target, source):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback device")
+@pytest.mark.slow
 def test_two_processes_find_the_gradients_of_one_and_train_one_run(pusht_data, tmp_path):
     target, source = pusht_data["pusht"], pusht_data["pusht-circle"]
     printed = torchrun(Path(__file__), target, source, tmp_path)
@@ -89,6 +90,7 @@ def ray_address(monkeypatch, tmp_path_factory):
     cluster.shutdown()
 
 
+@pytest.mark.slow
 def test_a_sweep_on_ray_survives_a_killed_worker(cli, ray_address, pusht_data, tmp_path):
     run, killed, done = tmp_path / "target-only_pusht-circle_smoke_0", [], threading.Event()
 

@@ -1,5 +1,7 @@
 """Framing videos, and what `inspect --env` says of spoiled ones."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -14,21 +16,23 @@ from crossmimic.imitation.resemblance import match, measure
 from crossmimic.run.rollout import play
 
 
-def filmed(look, expert, seeds):
-    with make_env("walker-walk", look) as env:
+def filmed(expert, seeds):
+    with make_env("walker-walk") as env:
         policy = demonstrator("walker-walk", env, expert)
         return [play(policy, env, seed, film_size=64, steps=300).frames for seed in seeds]
 
 
 @pytest.fixture(scope="module")
 def videos():
-    return filmed("full", None, (10, 11))
+    """The shipped expert in the `full` look. Stored, since its gait depends on the processor."""
+    files = sorted(Path(__file__).with_name("walker").glob("*.mp4"))
+    return [[frame.displayed() for frame in decode(file)] for file in files]
 
 
 @pytest.fixture(scope="module")
 def simulator():
     return {
-        skilled: measure([clip[::2] for clip in filmed("default", who, seeds)], VisionSettings())
+        skilled: measure([clip[::2] for clip in filmed(who, seeds)], VisionSettings())
         for skilled, who, seeds in ((True, None, range(3)), (False, "random", range(10)))
     }
 
@@ -44,7 +48,7 @@ def scaled(frame, gain=1, noise=0):
 
 
 SPOILERS = {
-    "Another scale": lambda frame, _: moved(frame, zoom=0.5),
+    "Another scale": lambda frame, _: moved(frame, zoom=0.55),
     "to the right": lambda frame, _: moved(frame, right=14),
     "mirrored": lambda frame, _: frame[:, ::-1],
     "shakes": lambda frame, random: moved(frame, 1, *random.normal(0, 0.7, 2)),

@@ -68,10 +68,7 @@ def reaching(tmp_path_factory):
 
 
 @pytest.fixture
-def train(reaching, tmp_path, monkeypatch):
-    """Without the report, which takes longer than the training."""
-    monkeypatch.setattr("crossmimic.cotraining.training.write_report", lambda run: None)
-
+def train(reaching, tmp_path):
     def run(name="run", target=reaching[0], source=reaching[1], **settings):
         settings = {"preset": "smoke", "size": 32, "horizon": 4, "held_out": 0, **settings}
         return crossmimic.cotrain(target, tmp_path / name, source=source, **settings)
@@ -211,6 +208,7 @@ def test_a_run_is_not_resumed_on_other_data(train, cli, tmp_path):
     assert "have changed" in cli("resume", run, "--steps", 30, code=2).err
 
 
+@pytest.mark.report
 def test_a_moved_run_acts_and_reports_without_its_data(cli, pusht_data, tmp_path):
     target, source = (
         shutil.copytree(pusht_data[k], tmp_path / f"<{k}>") for k in sorted(pusht_data)
@@ -329,6 +327,7 @@ def test_the_reports_distance_tells_apart_from_mixed():
     assert between == pytest.approx(2, rel=0.01) and within < 0.05
 
 
+@pytest.mark.slow
 def test_a_sweep_scores_one_run_in_every_setting(cli, tmp_path, monkeypatch):
     monkeypatch.setitem(TABLES, "pusht", replace(PUSHT, sources=PUSHT.sources[:1]))
     flags = "--preset", "smoke", "--workers", 2, "--out", tmp_path, "--results", tmp_path

@@ -146,6 +146,7 @@ def exported(cli, run, tmp_path):
     return onnxruntime.InferenceSession(tmp_path / "policy.onnx")
 
 
+@pytest.mark.slow
 def test_an_exported_transformer_plans_the_same_joints(
     cli, arms_run, observation, tmp_path, monkeypatch
 ):

@@ -119,6 +119,7 @@ def test_a_recorded_body_is_where_its_own_picture_shows_the_toy_that_it_lifts(dr
     assert project(seen, motion.numbers["observation.intrinsics"][0]) == pytest.approx(toy, abs=2)
 
 
+@pytest.mark.slow
 def test_a_sweep_records_trains_and_scores_with_the_wrist_camera(cli, tmp_path):
     chosen = "--methods", "egobridge", "--seeds", 0, "--settings", "held-out", "--workers", 1
     folders = "--out", tmp_path, "--results", tmp_path

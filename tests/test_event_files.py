@@ -159,6 +159,7 @@ def test_a_sensors_events_are_those_that_its_frames_give(sensed):
     assert expected.any() and (found[1:, 0] != expected).sum() < 0.05 * np.abs(expected).sum()
 
 
+@pytest.mark.report
 def test_every_command_takes_an_event_file(cli, smoke, sensed, tmp_path):
     _, file = sensed
     assert "events" in cli("inspect", file.parent, "--env", "toy:Slide-v0", "--size", 32).out

@@ -223,6 +223,7 @@ def test_videos_and_the_deployed_policy_are_perceived_alike(finished_run, toy_vi
         assert torch.equal(policy.features(), policy.encoder.read(stack[None]))
 
 
+@pytest.mark.report
 def test_warns_when_the_videos_give_no_events(smoke, tmp_path, capsys):
     write_video(tmp_path / "grey.mp4", np.full((30, 32, 32, 3), 90, np.uint8), toy.FPS)
     run = smoke(tmp_path / "run", videos=tmp_path / "grey.mp4")

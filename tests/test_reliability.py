@@ -47,7 +47,10 @@ def assert_same_weights(one, other):
 
 @pytest.mark.parametrize(
     ("route", "steps", "flags"),
-    [("imitate", 320, "--update-from 8"), ("cotrain", 60, "--alignment-start 0 --echoes 2")],
+    [
+        ("imitate", 320, "--update-from 8 --progress-share 0.5 --best-share 0.5"),
+        pytest.param("cotrain", 60, "--alignment-start 0 --echoes 2", marks=pytest.mark.slow),
+    ],
 )
 def test_a_killed_run_resumes_to_the_same_weights(cli, commands, tmp_path, route, steps, flags):
     command = *commands[route], *flags.split(), "--steps", steps, "--eval-every", steps // 2
@@ -70,6 +73,7 @@ def test_a_run_that_is_killed_as_it_is_created_can_start_again(smoke, run):
     assert Run.open(smoke(run)).metrics()[-1]["step"] == 200
 
 
+@pytest.mark.slow
 def test_workers_change_nothing_and_outlive_neither_a_signal_nor_each_other(
     cli, smoke, commands, tmp_path
 ):

@@ -23,9 +23,7 @@ from crossmimic.run.folder import Run
 
 
 @pytest.fixture
-def train(recordings, tmp_path, monkeypatch):
-    monkeypatch.setattr("crossmimic.cotraining.training.write_report", lambda run: None)
-
+def train(recordings, tmp_path):
     def run(name="run", folder=recordings, **settings):
         paths = {"source": folder / "person", "mapping": folder / "mapping.toml"}
         return crossmimic.cotrain(
@@ -52,6 +50,7 @@ def weights(run):
     return safetensors.torch.load_file(run / "policy.safetensors")
 
 
+@pytest.mark.slow
 def test_the_policy_sends_both_grippers_to_balls_that_it_has_not_seen(train, tmp_path):
     lab.write_aloha(tmp_path / "robot", 100, 6)
     lab.write_egodex(tmp_path / "person", 10, 6)
