@@ -77,6 +77,43 @@ def test_the_plan_and_its_gradient_are_those_of_pot(shape):
         torch.testing.assert_close(*gradients, atol=1e-6, rtol=0)
 
 
+@pytest.mark.filterwarnings("ignore:If reg_type")
+@pytest.mark.parametrize("shape", [(6, 6), (9, 4), (3, 8)])
+def test_an_unbalanced_plan_and_its_gradient_are_those_of_pot(shape):
+    cost, weights = normal(1, shape, shape)
+    masses = [torch.full((side,), 1 / side, dtype=torch.float64) for side in shape]
+    theirs = ot.sinkhorn_unbalanced(
+        *masses, cost.requires_grad_(), 0.3, (np.inf, 0.5), stopThr=1e-13
+    )
+    ours = ops.sinkhorn(cost, 0.3, rho=0.5)
+
+    torch.testing.assert_close(ours.plan, theirs, atol=1e-7, rtol=0)
+    gradients = (
+        torch.autograd.grad((each * weights).sum(), cost)[0] for each in (ours.plan, theirs)
+    )
+    torch.testing.assert_close(*gradients, atol=1e-6, rtol=0)
+
+
+@given(seeds, st.integers(1, 40), st.integers(1, 40), st.sampled_from([0.01, 0.1, 10]))
+def test_unbalanced_transport_is_optimal_at_the_papers_epsilon(seed, rows, columns, rho):
+    cost = squared_distances(*normal(seed, (rows, 5), (columns, 5))) / 20
+    plan = ops.sinkhorn(cost, 1e-4, rho=rho).plan
+    # Mass goes only where the cost and the price of one more unit are least.
+    prices = cost + rho * (columns * plan.sum(0)).clamp(min=1e-6).log()
+    regret = prices - prices.where(plan.sum(0) > 1e-5, torch.inf).amin(1, keepdim=True)
+    assert (plan * regret).sum() < 5e-4
+
+
+def test_with_a_reach_a_source_sample_that_is_like_none_is_left_alone():
+    near, actions = normal(0, (8, 3), (9, 4, 2))
+    source = torch.cat([near + 0.1, torch.full((1, 3), 9.0)]).requires_grad_()
+    pulls = []
+    for reach in (None, 0.5):
+        loss = AlignmentLoss(pairing="none", reach=reach)(source, near, actions, actions[:8])
+        pulls.append(torch.autograd.grad(loss, source)[0].norm(dim=1))
+    assert pulls[0][-1] > 1 and pulls[1][-1] < 1e-6 < pulls[1][:-1].min()
+
+
 @given(seeds, st.integers(1, 40), st.integers(1, 40), st.sampled_from([0.01, 1, 30]))
 def test_transport_converges_at_the_papers_epsilon(seed, rows, columns, scale):
     cost = (scale**2 * squared_distances(*normal(seed, (rows, 5), (columns, 5)))).requires_grad_()
@@ -98,7 +135,7 @@ def test_the_solver_for_other_devices_finds_the_same_plan(monkeypatch):
     monkeypatch.setattr(
         transport,
         "_solve_in_loops",
-        lambda cost, schedule: transport._solve_in_tensors(torch.tensor(cost), schedule).numpy(),
+        lambda cost, *rest: transport._solve_in_tensors(torch.tensor(cost), *rest).numpy(),
     )
     torch.testing.assert_close(ops.sinkhorn(cost, 1e-4).plan, expected)
 

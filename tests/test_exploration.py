@@ -3,14 +3,21 @@
 import numpy as np
 import pytest
 import torch
+import toy
 
+import crossmimic
 from crossmimic.core.settings import VisionSettings
+from crossmimic.core.types import Body, Episode, unnamed
 from crossmimic.data import planes
+from crossmimic.data.lerobot.info import STATE
+from crossmimic.data.lerobot.writer import write_lerobot
 from crossmimic.data.replay import Replay
+from crossmimic.envs.registry import make_env
 from crossmimic.imitation.best_episodes import KEPT, BestEpisodes
 from crossmimic.imitation.progress import ProgressReward
 from crossmimic.nn.perception import PERCEPTIONS
 from crossmimic.run.folder import Run
+from crossmimic.run.rollout import play
 from crossmimic.run.watching import watch
 
 ACROSS = [(14, column) for column in range(2, 26, 2)]
@@ -65,3 +72,38 @@ def test_noise_has_the_memory_and_the_spread_that_are_asked(smoke, tmp_path, mem
     noise = actions[0] - actions[1]
     likeness = torch.corrcoef(torch.stack([noise[1:].flatten(), noise[:-1].flatten()]))[0, 1]
     assert (float(likeness), float(10 * noise.std())) == pytest.approx((memory, 1), abs=0.12)
+
+
+def test_a_cloned_policy_gives_imitation_a_head_start(cli, smoke, toy_videos, tmp_path):
+    """Of 24, random actions get about 6 and the scripted expert 23."""
+    with make_env("toy:Slide-v0") as env:
+        played = [play(toy.ScriptedExpert(), env, seed, film_size=32) for seed in range(30)]
+    episodes = [
+        Episode(
+            np.arange(len(each.frames)) / toy.FPS,
+            {"observation.image": np.stack(each.frames), STATE: np.stack(each.observations)},
+            np.stack(each.actions),
+        )
+        for each in played
+    ]
+    body = Body("slide", unnamed(2), unnamed(episodes[0].observations[STATE].shape[1]))
+    write_lerobot(tmp_path / "data", episodes, fps=toy.FPS, body=body, task="Slide.")
+    network = {"size": 32, "horizon": 4, "executed": 1, "width": 32, "warmup_steps": 10}
+    cloned = crossmimic.cotrain(
+        tmp_path / "data",
+        tmp_path / "cloned",
+        preset="smoke",
+        steps=200,
+        eval_every=200,
+        batch=32,
+        **network,
+    )
+    chosen = {"steps": 200, "action_repeat": 1, "update_every": 1, "batch": 32}
+    chosen |= {"sensors": "observation", "learning_rate": 3e-3}
+    run = smoke(tmp_path / "run", init=cloned, **chosen)
+    assert crossmimic.evaluate(run, episodes=20).mean > 16
+    assert crossmimic.evaluate(smoke(tmp_path / "alone", **chosen), episodes=20).mean < 12
+
+    asked = "--videos", toy_videos, "--env", "walker-walk", "--out", tmp_path / "other"
+    assert "has 2 actions" in cli("imitate", *asked, "--init", cloned, code=2).err
+    assert not (tmp_path / "other").exists()

@@ -109,6 +109,7 @@ def build_parser() -> argparse.ArgumentParser:
     imitate.add_argument(
         "--prior-videos", metavar="PATH", help="for disentangail: the same look, but no skill"
     )
+    imitate.add_argument("--init", metavar="RUN", help="start from this run's behaviour")
     imitate.add_argument("--env", required=True, help=_ENV)
     imitate.add_argument("--look", help=_LOOK)
     imitate.add_argument("--out", required=True, metavar="RUN", help=_NEW_FOLDER)
@@ -118,7 +119,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_settings(imitate, ImitationSettings, PRESETS["fast"], ImitationSettings.model_fields)
 
     cotrain = command(commands.cotrain)
-    for flag, whose in (("--target", "the robot's"), ("--source", "other bodies'")):
+    for flag, whose in (("--target", "the robot's"), ("--source", "videos, or other bodies'")):
         cotrain.add_argument(
             flag,
             nargs="+",
@@ -134,7 +135,8 @@ def build_parser() -> argparse.ArgumentParser:
     cotrain.add_argument("--out", required=True, metavar="RUN", help=_NEW_FOLDER)
     cotrain.add_argument(
         "--method",
-        help=f"{', '.join(cotraining.METHODS)} (default: egobridge; with no source, target-only)",
+        help=f"{', '.join(cotraining.METHODS)} (default: egobridge; for a source without actions, "
+        "egobridge-video; with no source, target-only)",
     )
     cotrain.add_argument("--preset", help=_PRESET)
     cotrain.add_argument("--config", metavar="TOML", help="settings by name; flags override them")

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 
 HUMAN = "human"
 """The name of a body whose actions are tracked hands."""
+VIDEO = "video"
+"""The name of a body whose actions are inferred from its pictures."""
 
 SIDES = ("left", "right")
 

@@ -205,6 +205,8 @@ class ChunkSettings(Checked):
     policy: Literal["keypoints", "unet", "transformer"] = "keypoints"
     """Our small network or the paper's for PushT, or the paper's for real robots. Unless this is
     given, it is the transformer where there are arms, wrist cameras or large pictures."""
+    perception: Literal["rgb", "events"] = "rgb"
+    """What it sees: colours, or the events that a shift of each frame by one pixel fires."""
     size: int = Field(96, ge=32, le=512, multiple_of=8)
     """Side of the square frames, in pixels."""
     width: int = Field(128, ge=8, le=2048, multiple_of=8)

@@ -27,6 +27,8 @@ class AlignmentLoss(nn.Module):
         normalize: measure distances in units of the features' spread, so that the loss cannot
             fall by shrinking them.
         debias: subtract half of each domain's cost to itself, as GeomLoss does.
+        reach: if given, the transport is unbalanced. Source samples that are much further than
+            this from the target's lose their mass. Its square is the `rho` of `ops.sinkhorn`.
     """
 
     def __init__(
@@ -38,14 +40,17 @@ class AlignmentLoss(nn.Module):
         gamma: float = 0.0,
         normalize: bool = False,
         debias: bool = False,
+        reach: float | None = None,
     ) -> None:
         super().__init__()
         if not (0 <= discount <= 1 and 0 < blur < math.inf):
             raise ValueError("discount must be from 0 to 1, and blur above 0")
         if pairing not in ("dtw", "mse", "none"):
             raise ValueError(f"pairing must be dtw, mse or none, not {pairing!r}")
+        if reach is not None and not reach > 0:
+            raise ValueError(f"reach must be above 0, not {reach}")
         self.discount, self.blur, self.pairing, self.gamma = discount, blur, pairing, gamma
-        self.normalize, self.debias = normalize, debias
+        self.normalize, self.debias, self.reach = normalize, debias, reach
 
     def forward(
         self,
@@ -79,7 +84,9 @@ class AlignmentLoss(nn.Module):
 
     def _transport(self, cost: Tensor) -> Tensor:
         # Like any other loss, this one passes a NaN on, for the training loop to deal with.
-        return ops.sinkhorn(cost, self.blur**2).cost if cost.isfinite().all() else cost.sum()
+        if not cost.isfinite().all():
+            return cost.sum()
+        return ops.sinkhorn(cost.T, self.blur**2, rho=(self.reach or math.inf) ** 2).cost
 
 
 class DiscrepancyLoss(nn.Module):

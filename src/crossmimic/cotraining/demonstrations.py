@@ -32,7 +32,11 @@ class Demonstrations:
     @classmethod
     def open(cls, path: StrPath, entries: Mapping[Path, Entry]) -> "Demonstrations":
         entry = entries.get(Path(path).resolve(), Entry())
-        dataset = meaning.mapped(open_demonstrations(path), entry)
+        return cls.checked(meaning.mapped(open_demonstrations(path), entry), entry)
+
+    @classmethod
+    def checked(cls, dataset: Dataset, entry: Entry) -> "Demonstrations":
+        path = dataset.path
         for warning in dataset.warnings:
             console.warn(warning)
         if not dataset:

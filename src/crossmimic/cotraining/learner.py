@@ -208,6 +208,7 @@ def alignment_loss(settings: CotrainSettings) -> nn.Module | None:
                 gamma=settings.soft_dtw,
                 normalize=settings.normalize_features,
                 debias=settings.debias,
+                reach=settings.reach or None,
             )
     name = settings.alignment
     if ":" not in name:

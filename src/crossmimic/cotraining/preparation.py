@@ -13,12 +13,14 @@ from crossmimic.core.types import Tree
 from crossmimic.cotraining import domains as grouping
 from crossmimic.cotraining.demonstrations import Demonstrations
 from crossmimic.cotraining.fine_tuning import copy_weights
+from crossmimic.cotraining.footage import Footage
 from crossmimic.cotraining.held_out import held_out_errors
 from crossmimic.cotraining.learner import CotrainLearner, alignment_loss
 from crossmimic.cotraining.methods import PARTS
 from crossmimic.cotraining.rigging import inputs, sample_motions
 from crossmimic.cotraining.room import require_room
 from crossmimic.cotraining.settings import CotrainSettings
+from crossmimic.cotraining.video_domain import VideoDomain
 from crossmimic.data.windows import Windows
 from crossmimic.envs.registry import Env
 from crossmimic.nn.chunk_policy import ChunkPolicy, ChunkSpec
@@ -40,6 +42,8 @@ class Prepared:
     learner: CotrainLearner
     windows: list[Windows]
     held_out: Windows | None
+    inferred: Tree
+    """The labels of sources without actions."""
 
     def measure(self) -> Tree:
         return held_out_errors(self.learner.policy, self.held_out) if self.held_out else {}
@@ -47,21 +51,25 @@ class Prepared:
 
 def prepare(
     targets: Sequence[Demonstrations],
-    sources: Sequence[Demonstrations],
+    sources: Sequence[Demonstrations | Footage],
     settings: CotrainSettings,
     scene: Env | None = None,
     earlier: ChunkPolicy | None = None,
     out: StrPath | None = None,
+    inferred: Tree | None = None,
 ) -> Prepared:
-    domains = grouping.group(targets, sources, settings, earlier.spec.rigs if earlier else ())
-    if settings.batch < (shares := len(domains) * team.size()):
+    labelled = [each for each in sources if isinstance(each, Demonstrations)]
+    footage = [each for each in sources if isinstance(each, Footage)]
+    domains = grouping.group(targets, labelled, settings, earlier.spec.rigs if earlier else ())
+    if settings.batch < (shares := (len(domains) + bool(footage)) * team.size()):
         raise UserError(f"--batch is less than {shares}, one per body and process. Raise it.")
     settings = loop.prepare(settings)
     alignment_loss(settings)
     first = domains[0][0]
+    videos = VideoDomain(footage, first.rig.spec, settings) if footage else None
     spec = ChunkSpec(
         network=ChunkSettings.among(settings.model_dump()),
-        rigs=[domain[0].rig.spec for domain in domains],
+        rigs=[domain[0].rig.spec for domain in domains] + ([videos.rig] if videos else []),
         inputs=inputs(first.source, first.rig, settings),
     )
     require_room(spec, settings, out)
@@ -78,6 +86,10 @@ def prepare(
     if not (scene or held) and settings.held_out:
         console.warn("The target has one episode, so none is held out to score the policy on.")
     windows = grouping.read_domains([*domains, *[held] * bool(held)], settings)
+    held_out = windows.pop() if held else None
+    if videos:
+        inferred = inferred or videos.label(windows[0])
+        windows.append(videos.read(inferred, policy.units[-1].layout))
     for body, units in enumerate(policy.units):
         rows = windows[body].spread(_SAMPLES_FOR_UNITS)
         state, actions = windows[body].columns(rows, "state", "actions")
@@ -86,8 +98,8 @@ def prepare(
         else:
             units.fit(state, actions)
     PARTS[settings.design].fit(policy, windows[0])
-    held_out = windows.pop() if held else None
-    return Prepared(settings, CotrainLearner(policy, windows, settings), windows, held_out)
+    learner = CotrainLearner(policy, windows, settings)
+    return Prepared(settings, learner, windows, held_out, inferred or {})
 
 
 def _load_stems(policy: ChunkPolicy, settings: CotrainSettings) -> None:

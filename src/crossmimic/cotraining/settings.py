@@ -54,6 +54,8 @@ class CotrainSettings(ChunkSettings, RunSettings):
 
     use_sources: bool = True
     """Train on the source datasets too."""
+    labeller_steps: int = Field(0, ge=0, le=10**9)
+    """Above 0, sources may lack actions: a network learns for this many updates to infer them."""
     first_stage: float = Field(0.5, gt=0, lt=1)
     """The share of the updates in which mimicplay learns its planner, and atm its tracks."""
     alignment: str = "ot"
@@ -70,6 +72,8 @@ class CotrainSettings(ChunkSettings, RunSettings):
     """Lambda: the factor on a pair's cost of transport."""
     blur: float = Field(0.01, gt=0)
     """The square root of the transport's epsilon."""
+    reach: float = Field(0.0, ge=0, le=1000)
+    """Above 0, transport is unbalanced: it neglects source samples further than about this."""
     soft_dtw: float = Field(0.0, ge=0)
     """Above 0, pair by soft-DTW with this smoothing."""
     debias: bool = False
@@ -174,6 +178,7 @@ TRANSFORMER: Mapping[str, Mapping[str, Any]] = {
 
 METHODS: Mapping[str, Mapping[str, Any]] = {
     "egobridge": {},
+    "egobridge-video": {"labeller_steps": 2000},
     "cotrain": {"alignment": "none"},
     "target-only": {"alignment": "none", "use_sources": False},
     "ot": {"pairing": "none"},
@@ -192,7 +197,11 @@ def resolve(method: str, preset: str, overrides: Mapping[str, Any]) -> CotrainSe
         values |= {**TRANSFORMER[preset], **overrides}
         if values.get("stem_weights") == "none":
             values.setdefault("tune_stem", True)
+    if preset == "smoke" and "labeller_steps" in values.keys() - overrides.keys():
+        values["labeller_steps"] = PRESETS[preset]["steps"]
     settings = CotrainSettings.parse(values)
+    if settings.design != "plain" and (settings.labeller_steps or settings.perception != "rgb"):
+        raise UserError(f"{settings.design} takes neither --labeller-steps nor --perception.")
     if settings.design != "plain" and settings.policy != "transformer":
         raise UserError(f"{settings.design} adds to the transformer. Leave out --policy.")
     trains_resnet = settings.tune_stem if settings.sees_whole else settings.policy == "unet"

@@ -13,6 +13,7 @@ from crossmimic.core.files import StrPath
 from crossmimic.core.types import Tree
 from crossmimic.cotraining.demonstrations import Demonstrations
 from crossmimic.cotraining.fine_tuning import earlier_policy, inherited
+from crossmimic.cotraining.footage import Footage, open_source
 from crossmimic.cotraining.preparation import Prepared, prepare
 from crossmimic.cotraining.settings import CotrainSettings, resolve
 from crossmimic.data.mapping import read_mapping
@@ -23,6 +24,7 @@ from crossmimic.run import team
 from crossmimic.run.folder import Run, RunConfig, require_unused
 from crossmimic.run.loop import Loop
 
+_FOR_VIDEO = "egobridge-video"
 _SAMPLES_FOR_REPORT = 200
 # Pictures with a longer side are taken to be of the real world.
 _LARGEST_TOY = 160
@@ -46,13 +48,13 @@ def cotrain(
     Args:
         target: the robot's datasets.
         out: a new or empty folder.
-        source: datasets of other bodies.
+        source: datasets of other bodies, or videos of them.
         mapping: a TOML file that says what cameras and columns mean, where the files do not.
         init: a co-trained run whose network and weights to start from.
         env: where the policy is scored as it learns. Training itself needs no simulator.
         look: that environment's appearance.
-        method: `egobridge`, `cotrain`, `target-only`, `ot`, `mmd`, `mse-ot`, `egomimic`,
-            `mimicplay` or `atm`. By default `egobridge`, or `target-only` where there is no source.
+        method: one that `crossmimic cotrain --help` lists. By default `egobridge`; where a source
+            has no actions, `egobridge-video`; and where there is none, `target-only`.
         preset: `fast`, `paper` or `smoke`.
         overrides: any setting of `crossmimic cotrain --help`, such as `steps` or `seed`.
 
@@ -60,7 +62,7 @@ def cotrain(
         UserError: on bad input, before anything is written.
     """
     targets, sources = _paths(target), _paths(source or ())
-    method = method or ("egobridge" if sources else "target-only")
+    chooses, method = method is None, method or ("egobridge" if sources else "target-only")
     earlier = earlier_policy(init) if init else None
     overrides = inherited(init, method, overrides) if init else overrides
     settings = resolve(method, preset, overrides)
@@ -71,8 +73,15 @@ def cotrain(
         raise UserError("--look dresses an environment. Give --env too, or leave it out.")
     sources = sources if settings.use_sources else []
     opened = open_all(targets, sources, mapping)
-    if _suits_transformer(opened[0][0]):
-        settings = resolve(method, preset, {"policy": "transformer", **overrides})
+    unlabelled = [each.path for each in opened[1] if isinstance(each, Footage)]
+    method = _FOR_VIDEO if unlabelled and chooses else method
+    suited = {"policy": "transformer"} if _suits_transformer(opened[0][0]) else {}
+    settings = resolve(method, preset, suited | overrides)
+    if unlabelled and not settings.labeller_steps:
+        raise UserError(
+            f"{unlabelled[0]} has no actions, which {method} needs. Give --method {_FOR_VIDEO}, "
+            "which infers them."
+        )
     config = RunConfig(
         kind="cotrain",
         env=env,
@@ -92,7 +101,9 @@ def cotrain(
         team.meet()
         run = Run(Path(out), config)
         if team.leads():
-            run = stack.enter_context(Run.create(out, config, samples=_samples(prepared.windows)))
+            stored = {"samples": _samples(prepared.windows), "inferred": prepared.inferred}
+            kept = {name: tree for name, tree in stored.items() if tree}
+            run = stack.enter_context(Run.create(out, config, **kept))
         _train(run, prepared)
     return run.path
 
@@ -101,8 +112,10 @@ def continue_cotraining(run: Run) -> None:
     config, settings = run.config, CotrainSettings.parse(run.config.settings)
     start = run.path if run.policy_path.exists() else config.init
     opened = open_all(config.target, config.source, config.mapping)
+    earlier = earlier_policy(start) if start else None
+    inferred = run.tensors("inferred") if run.has_tensors("inferred") else None
     with _env(config) as trial:
-        prepared = prepare(*opened, settings, trial, earlier_policy(start) if start else None)
+        prepared = prepare(*opened, settings, trial, earlier, inferred=inferred)
     if not _alike(_samples(prepared.windows), run.tensors("samples")):
         raise UserError(
             f"The datasets or the mapping of {run.path} have changed since it began. Restore "
@@ -120,12 +133,12 @@ def _train(run: Run, prepared: Prepared) -> None:
 
 def open_all(
     target: Sequence[StrPath], source: Sequence[StrPath], mapping: StrPath | None
-) -> tuple[list[Demonstrations], list[Demonstrations]]:
+) -> tuple[list[Demonstrations], list[Demonstrations | Footage]]:
     if not target:
         raise UserError("There is no target dataset. Give --target the robot's demonstrations.")
     entries = read_mapping(mapping)
-    targets, sources = ([Demonstrations.open(p, entries) for p in ps] for ps in (target, source))
-    return targets, sources
+    targets = [Demonstrations.open(path, entries) for path in target]
+    return targets, [open_source(path, entries) for path in source]
 
 
 def _suits_transformer(target: Demonstrations) -> bool:

@@ -73,6 +73,6 @@ def open_demonstrations(path: StrPath) -> Dataset:
     if isinstance(dataset, Videos):
         raise UserError(
             f"{path} has no actions to read: it is in none of the formats of demonstrations. "
-            "For plain videos, use `crossmimic imitate`."
+            "Plain videos can be the --source of `cotrain`, or the --videos of `imitate`."
         )
     return dataset

@@ -96,11 +96,14 @@ def _frames(container: Any, path: Path) -> Iterator[av.VideoFrame]:
 
 def resample(path: Path, rate: float, size: int) -> Iterator[Frames]:
     """A frame for each tick of `rate`, fitted to `size` pixels."""
-    return at_ticks(path, rate, lambda frame: fit(frame, size), (0, math.inf))
+    return at_ticks(path, rate, lambda frame: fit(frame, size))
 
 
 def at_ticks(
-    path: Path, rate: float, prepare: Callable[[Frames], Frames], span: tuple[float, float]
+    path: Path,
+    rate: float,
+    prepare: Callable[[Frames], Frames],
+    span: tuple[float, float] = (0, math.inf),
 ) -> Iterator[Frames]:
     """The frame nearest in time to each tick of `rate` within `span`, upright and prepared."""
     tick, (start, end) = 0, span

@@ -63,7 +63,10 @@ class Shelf:
 class Windows:
     """`datasets` are read once, and then wait on disk. Their vectors have the layout of `body`."""
 
-    def __init__(self, datasets: Iterable[Iterable[Batch]], body: Body) -> None:
+    def __init__(
+        self, datasets: Iterable[Iterable[Batch]], body: Body, weights: Tensor | None = None
+    ) -> None:
+        """With `weights`, a step of a dataset is drawn in proportion to its own."""
         self._body, self._shelves = body, {each.name: Shelf() for each in fields(Batch)}
         counts = [0]
         for batches in datasets:
@@ -73,17 +76,19 @@ class Windows:
                 for name, rows in vars(batch).items():
                     self._shelves[name].append(rows)
         self._bounds = torch.tensor(counts).unique()
+        # Each step has a stretch of a line, as long as its weight.
+        lengths = torch.ones(len(self)) if weights is None else weights
+        self._line = torch.cat([torch.zeros(1), lengths]).double().cumsum(0)
 
     def __len__(self) -> int:
         return int(self._bounds[-1])
 
     def sample(self, count: int, *, balanced: bool) -> Batch:
-        """Every step is as likely as another or, if `balanced`, every dataset."""
-        if not balanced:
-            return self.take(torch.randint(len(self), (count,)))
-        chosen = torch.randint(len(self._bounds) - 1, (count,))
-        starts, stops = self._bounds[chosen], self._bounds[chosen + 1]
-        return self.take(starts + torch.randint(2**62, (count,)) % (stops - starts))
+        """If `balanced`, every dataset is as likely as another."""
+        bounds = self._line[self._bounds if balanced else [0, -1]]
+        chosen = torch.randint(len(bounds) - 1, (count,))
+        places = bounds[chosen].lerp(bounds[chosen + 1], torch.rand(count, dtype=torch.float64))
+        return self.take(torch.searchsorted(self._line[1:-1], places, right=True))
 
     def reflect(self, batch: Batch) -> Batch:
         """Mirror every other sample from left to right, if the body is a point seen from above."""

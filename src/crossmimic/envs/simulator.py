@@ -1,5 +1,6 @@
 """An environment as a learner meets it: repeated actions in [-1, 1], square frames, flat state."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -28,20 +29,30 @@ class Simulator:
         self._size, self._reward = size, reward
 
     def reset(self, seed: int) -> Step:
-        observation, _ = self.env.reset(seed=seed)
-        return Step(self._frame(), read_state(self.env, observation))
+        self._observation, _ = self.env.reset(seed=seed)
+        return Step(self._frame(), read_state(self.env, self._observation))
 
     def step(self, action: Vector) -> Step:
         low, high = self.action_low, self.action_high
         command = np.clip(low + (action.reshape(low.shape) + 1) / 2 * (high - low), low, high)
-        rewards = []
+        return self._repeat(lambda _: command)[0]
+
+    def follow(self, controller: Callable[[Any], Vector]) -> tuple[Step, Vector]:
+        """A decision in which `controller` commands each control step, and its mean action."""
+        step, commands = self._repeat(controller)
+        share = (np.mean(commands, 0) - self.action_low) / (self.action_high - self.action_low)
+        return step, np.clip(2 * share - 1, -1, 1).ravel().astype(np.float32)
+
+    def _repeat(self, controller: Callable[[Any], Vector]) -> tuple[Step, list[Vector]]:
+        commands, rewards = [], []
         for _ in range(self._action_repeat):
-            observation, reward, terminated, truncated, info = self.env.step(command)
+            commands.append(controller(self._observation))
+            self._observation, reward, terminated, truncated, info = self.env.step(commands[-1])
             rewards.append(read_reward(self._reward, reward, info))
             if terminated or truncated:
                 break
-        state = read_state(self.env, observation)
-        return Step(self._frame(), state, sum(rewards), terminated, truncated, len(rewards))
+        frame, state = self._frame(), read_state(self.env, self._observation)
+        return Step(frame, state, sum(rewards), terminated, truncated, len(rewards)), commands
 
     def _frame(self) -> Frames | None:
         return fit(render(self.env), self._size) if self._size else None

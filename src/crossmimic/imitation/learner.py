@@ -63,7 +63,7 @@ class ImitationLearner(OffPolicyLearner):
     explorer: PixelExplorer
 
     def __init__(self, simulator: Simulator, settings: ImitationSettings, footage: Tree) -> None:
-        """`footage` has the snapshot of the `videos`, and of any priors that a part asks for."""
+        """`footage` has the snapshot of the `videos`, any priors, and any `init` episodes."""
         super().__init__(settings, settings.stack)
         self._videos = Demonstrations(footage["videos"], settings)
         self._priors = {
@@ -103,6 +103,8 @@ class ImitationLearner(OffPolicyLearner):
         self._follows = bool(settings.progress_share and settings.video_weight)
         self._best = BestEpisodes(self.replay)
         self.to(settings.device)
+        for episode in footage.get("init", {}).values():
+            self.remember({name: column.numpy() for name, column in episode.items()})
 
     def remember(self, episode: Columns) -> None:
         settings = self._settings
@@ -118,7 +120,10 @@ class ImitationLearner(OffPolicyLearner):
         settings, replay = self._settings, self.replay
         starts, best, task = replay.draw(settings.batch, random), None, None
         if settings.best_share and len(self._best):
-            best = random.random(settings.batch) < settings.best_share
+            # With no reward to rank them the first episodes stay, and must not hold it back.
+            ranked = self._follows or settings.task_weight
+            share = settings.best_share * (1 if ranked else 1 - step / settings.start_fade_steps)
+            best = random.random(settings.batch) < share
             starts[best] = self._best.draw(int(best.sum()), random)
         windows = replay.windows(starts, settings.horizon)
         if settings.task_weight:

@@ -70,4 +70,4 @@ class ProgressReward:
         across = these.flip(1).flatten(1) @ those.flatten(1).T
         # Pooling leaves a sketch some way from itself.
         own, other = (torch.linalg.vecdot(*each.unbind(1)) for each in (these, those))
-        return (across - own[:, None] - other).relu().sqrt()
+        return torch.sqrt((across - own[:, None] - other).relu())

@@ -184,6 +184,14 @@ METHODS: Mapping[str, Mapping[str, Any]] = {
     "patchail": {**_AUGMENTED, "reward_model": _PARTS + "patchail:PatchReward", "compile": "never"},
     "disentangail": {**_AUGMENTED, "reward_model": _PARTS + "disentangail:DisentangledReward"},
 }
+FROM_INIT: Mapping[str, Any] = {
+    "best_share": 0.25,
+    "saturation_weight": 1,
+    "random_steps": 0,
+    "update_from": 0,
+    "noise_start": 0.3,
+}
+"""What `--init` changes: the earlier policy's episodes take the place of random ones."""
 WITH_PRIORS = ("disentangail",)
 """The methods for which a sweep films footage without skill."""
 

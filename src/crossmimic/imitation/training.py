@@ -17,10 +17,11 @@ from crossmimic.data.video_files import find_videos
 from crossmimic.envs.registry import Scene, make_env
 from crossmimic.envs.simulator import Simulator
 from crossmimic.imitation.demonstrations import read_demonstrations
+from crossmimic.imitation.head_start import play_earlier
 from crossmimic.imitation.learner import ImitationLearner
 from crossmimic.imitation.priors import read_priors
 from crossmimic.imitation.room import rehearse, require_room
-from crossmimic.imitation.settings import ImitationSettings, resolve
+from crossmimic.imitation.settings import FROM_INIT, ImitationSettings, resolve
 from crossmimic.imitation.streams import PRIORS
 from crossmimic.report.page import CLIP_FRAMES, write_report
 from crossmimic.run.folder import Run, RunConfig, require_unused
@@ -36,6 +37,7 @@ def imitate(
     method: str = "eb-laifo",
     preset: str = "fast",
     prior_videos: StrPath | None = None,
+    init: StrPath | None = None,
     **overrides: Any,
 ) -> Path:
     """Learn a policy for `env` from `videos`, and return the run's folder, `out`.
@@ -48,11 +50,13 @@ def imitate(
         method: `eb-laifo`, or another that `crossmimic imitate --help` lists.
         preset: `fast`, `paper` or `smoke`.
         prior_videos: for `disentangail`: videos in the same look that show no skill.
+        init: a run, such as a co-trained one, whose behaviour to start from.
         overrides: any setting of `crossmimic imitate --help`, such as `steps` or `sensors`.
 
     Raises:
         UserError: on bad input, before anything is written.
     """
+    overrides = {**FROM_INIT, **overrides} if init else overrides
     settings = resolve(method, preset, overrides)
     require_unused(out)
     files = find_videos(videos)
@@ -73,6 +77,7 @@ def imitate(
             method=method,
             preset=preset,
             videos=str(videos),
+            init=str(Path(init).absolute()) if init else None,
             settings=settings.model_dump(),
         )
         settings = prepare_online(settings)
@@ -88,6 +93,8 @@ def imitate(
             raise UserError(f"{method} has no use for --prior-videos. Leave it out.")
         priors = find_videos(prior_videos) if prior_videos is not None else []
         stored = {"videos": _read(files, priors, simulator, settings)}
+    if init:
+        stored["videos"]["init"] = play_earlier(init, env, look, settings)
     with Run.create(out, config, **stored) as run:
         stored.clear()
         continue_imitation(run)

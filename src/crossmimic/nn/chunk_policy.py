@@ -22,6 +22,7 @@ from crossmimic.nn.resnet import ResNetEncoder
 from crossmimic.nn.transformer import DecoderHead, TransformerEncoder
 from crossmimic.nn.units import Units
 from crossmimic.nn.weights import write_tensors
+from crossmimic.ops.event_camera import still_events
 
 
 class ChunkSpec(BaseModel, frozen=True):
@@ -103,6 +104,8 @@ class ChunkPolicy(nn.Module):
     def features(self, frames: Tensor, wrists: Tensor, states: Mapping[int, Tensor]) -> Tensor:
         """`frames` are those of the bodies in `states`, in turn. Only the target has `wrists`."""
         normal = self.normal_states(states)
+        if self.spec.network.perception == "events":
+            frames, wrists = still_events(frames), still_events(wrists)
         features: Tensor = (
             self.encoder(frames, wrists, normal)
             if isinstance(self.encoder, TransformerEncoder)

@@ -41,6 +41,18 @@ def events(
     return fired if signed else fired.abs()
 
 
+def still_events(frames: Tensor, threshold: float = 0.1) -> Tensor:
+    """uint8 (..., H, W, 3) -> the same: 255 where a shift across, down or both fires an event.
+
+    They have no sign, since a thing may be darker than one background and lighter than another.
+    """
+    level = (grey(frames) + 0.01).log()
+    across = torch.cat([level[..., 1:], level[..., -1:]], -1)
+    down, both = (torch.cat([each[..., 1:, :], each[..., -1:, :]], -2) for each in (level, across))
+    fired = [(each - level).abs() >= threshold for each in (across, down, both)]
+    return torch.stack(fired, -1).to(torch.uint8) * 255
+
+
 def grey(frames: Tensor) -> Tensor:
     """From 0 to 1."""
     # Not a matrix product, which autocast would round to 8 bits.

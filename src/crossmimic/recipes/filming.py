@@ -20,6 +20,7 @@ def film(recording: Recording, folder: Path) -> None:
             episodes,
             look=look,
             seed=recording.seed,
+            format=recording.format,
             expert=expert,
             size=recording.size,
         )

@@ -24,7 +24,7 @@ from crossmimic.recipes.filming import film
 from crossmimic.recipes.results import Result
 from crossmimic.recipes.resuming import resume
 from crossmimic.recipes.tables import CotrainTable, ImitationTable, Recording
-from crossmimic.recipes.variants import method_of, overrides_of
+from crossmimic.recipes.variants import method_of, options_of, overrides_of
 from crossmimic.run import console, rollout
 from crossmimic.run.evaluation import evaluate
 from crossmimic.run.folder import Run
@@ -76,15 +76,14 @@ class Plan:
                 )
                 for name in settings
             ]
-        cotrain_settings.resolve(method, self.preset, {"seed": seed})
+        cotrain_settings.resolve(method_of(method), self.preset, {"seed": seed})
         target = self._folder(table.target) if table.target else self.data
         if target is None:
             raise UserError("This table learns from Diffusion Policy's PushT zarr. Give --data.")
         sources = [*map(self._folder, table.sources)]
         mapping = target / table.mapping if table.mapping else None
-        start = partial(
-            cotrain, target, source=sources, mapping=mapping, env=table.env, method=method
-        )
+        given = {"method": method_of(method), **options_of(method)}
+        start = partial(cotrain, target, source=sources, mapping=mapping, env=table.env, **given)
         return [partial(self._train, start, f"{method}_{table.env}", method, seed, settings)]
 
     def _imitate(self, name: str, method: str) -> Callable[..., Path]:
@@ -107,7 +106,8 @@ class Plan:
         return footage
 
     def _folder(self, each: Recording) -> Path:
-        parts = each.env, each.look, each.camera, "" if each.skilled else "random", each.size
+        skill = "" if each.skilled else "random"
+        parts = each.env, each.look, each.camera, skill, each.size, each.format
         return self.out / "_".join(map(str, [*filter(None, parts), self._count(each.episodes)]))
 
     def _count(self, episodes: int) -> int:

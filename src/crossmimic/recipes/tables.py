@@ -1,7 +1,7 @@
 """The tables that `sweep` fills: which runs, on which recordings, scored in which looks."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 
@@ -18,6 +18,7 @@ class Recording:
     skilled: bool = True
     """If not, it acts at random."""
     size: int | None = None
+    format: str | None = None
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,7 @@ PUSHT = CotrainTable(
         "ot": (0,),
         "mmd": (0,),
         "mse-ot": (0,),
+        **dict.fromkeys(("egobridge-unbalanced", "egobridge-events", "target-only-events"), (0,)),
     },
     episodes=100,
     target=Recording("pusht", "default", 100),
@@ -121,6 +123,7 @@ DRAWER = CotrainTable(
         "egobridge": (0, 1, 2),
         "cotrain": (0, 1, 2),
         **dict.fromkeys(("target-only", "egomimic", "mimicplay", "atm", "ot", "mse-ot"), (0,)),
+        "egobridge-unbalanced": (0,),
     },
     episodes=48,
     target=Recording("drawer", "seen", 144),
@@ -131,6 +134,13 @@ DRAWER = CotrainTable(
     ),
     mapping="mapping.toml",
 )
+
+
+def _from_video(table: CotrainTable, seeds: tuple[int, ...]) -> CotrainTable:
+    """The same episodes of the source, as plain MP4 files."""
+    sources = tuple(replace(each, format="mp4") for each in table.sources)
+    return replace(table, seeds={"egobridge-video": seeds}, sources=sources)
+
 
 _LIGHT = {"augmentation": "brightness", "brightness_range": (0.5, 2)}
 
@@ -191,7 +201,9 @@ TABLES: Mapping[str, ImitationTable | CotrainTable] = {
     ),
     "adroit": ADROIT,
     "pusht": PUSHT,
+    "pusht-video": _from_video(PUSHT, (0, 1, 2)),
     "drawer": DRAWER,
+    "drawer-video": _from_video(DRAWER, (0,)),
     "pusht-human": CotrainTable(
         env="pusht-circle",
         settings=_looks(base="default"),

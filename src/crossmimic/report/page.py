@@ -20,6 +20,7 @@ from crossmimic.data.windows import Batch
 from crossmimic.nn.chunk_policy import ChunkPolicy
 from crossmimic.report import curves
 from crossmimic.report.domains import compare_domains
+from crossmimic.report.inferred import draw_inferred
 from crossmimic.report.pictures import beside_events, enlarged
 from crossmimic.run.console import figure
 from crossmimic.run.evaluation import open_env
@@ -48,7 +49,7 @@ def write_report(run: Run, others: Sequence[Run] = ()) -> Path:
     logged = dict.fromkeys(name for row in curve for name in row)
     details = [name for name in logged if name not in _NOT_DETAILS]
     page = _TEMPLATES.get_template("report.html.jinja").render(
-        {"clips": {}, "comparisons": [], "scores": [], **shown},
+        {"clips": {}, "comparisons": [], "scores": [], "inferred": None, **shown},
         name=run.path.resolve().name,
         config=config,
         last=curve[-1] if curve else None,
@@ -79,9 +80,12 @@ def _alone(run: Run, policy: Policy) -> dict[str, Any]:
 def _across_bodies(run: Run, policy: ChunkPolicy) -> dict[str, Any]:
     stored = run.tensors("samples")
     samples = [Batch(**stored[str(index)]) for index in range(len(stored))]
-    shown = {
+    shown: dict[str, Any] = {
         "comparisons": compare_domains(policy, samples, run.config.settings["relative_pairing"])
     }
+    if run.has_tensors("inferred"):
+        shown["inferred"] = draw_inferred(samples[-1], policy.rig)
+        shown["confidence"] = float(run.tensors("inferred")["confidence"].mean())
     if run.config.env is None:
         return shown
     episodes = min(run.config.settings["eval_episodes"], _MAX_ROLLOUTS)

@@ -26,6 +26,7 @@ _BEGINNINGS = (
     _SAFETENSORS_DRAFTS,
     "videos.safetensors",
     "samples.safetensors",
+    "inferred.safetensors",
 )
 
 

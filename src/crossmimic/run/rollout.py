@@ -62,7 +62,7 @@ def play(
         # A policy may draw random numbers.
         torch.default_generator.manual_seed(seed)
         for _ in range(steps):
-            action = policy.act(_seen_by(policy, env, observation))
+            action = policy.act(seen_by(policy, env, observation))
             if film_size:
                 frames.append(fit(render(env), film_size))
                 for key, frame in render_wrists(env).items():
@@ -79,7 +79,7 @@ def play(
     )
 
 
-def _seen_by(policy: Policy, env: Env, observation: Any) -> Any:
+def seen_by(policy: Policy, env: Env, observation: Any) -> Any:
     if policy.observes == SENSING:
         return {**sensors(env, observation), "pixels": render(env)}
     if not isinstance(policy, ChunkPolicy):

@@ -1,0 +1,94 @@
+"""With inferred labels, footage becomes one more body, which has the robot's components."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from crossmimic.bodies.rig import RigSpec
+from crossmimic.core.columns import VIDEO
+from crossmimic.core.errors import UserError
+from crossmimic.core.pictures import fit
+from crossmimic.core.types import Body, Frames, Tree
+from crossmimic.cotraining.footage import Clip, Footage
+from crossmimic.cotraining.labelling import Labeller
+from crossmimic.cotraining.settings import CotrainSettings
+from crossmimic.data.windows import Batch, Windows
+from crossmimic.run import console
+
+_BLOCK = 64
+
+
+class VideoDomain:
+    """A tick is the whole number of the robot's steps that is nearest to a chunk's own spacing."""
+
+    def __init__(
+        self, sources: Sequence[Footage], robot: RigSpec, settings: CotrainSettings
+    ) -> None:
+        self.rig = robot.model_copy(update={"body": replace(robot.body, name=VIDEO)})
+        self._sources, self._settings = sources, settings
+        self._clips = [clip for source in sources for clip in source.clips]
+        spacing = robot.fps * robot.seconds / robot.horizon
+        self._stride = max(round(spacing), 1)
+        self._ahead = (torch.arange(robot.horizon) * spacing / self._stride).round().long()
+        # Beside an arm, the videos are taken to show a person.
+        self._rate = robot.fps / self._stride / (settings.hand_pace if robot.arms else 1)
+        for clip in self._clips:
+            if len([*itertools.islice(self._frames(clip), 2)]) < 2:
+                raise UserError(f"{clip.name} is too short to show any motion. Remove it.")
+
+    def label(self, robot: Windows) -> Tree:
+        """The `labels` and the `confidence` of all ticks, and each clip's number of them."""
+        settings, found = self._settings, []
+        # Every process of a team must find the same labels.
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(settings.seed)
+            labeller = Labeller(robot, self._stride, settings.labeller_steps, settings.device)
+        with console.progress_bar("Labelling", len(self._clips)) as show:
+            for clip in self._clips:
+                found.append(labeller(self._frames(clip)))
+                show(len(found))
+        labels, confidence = map(torch.cat, zip(*found, strict=True))
+        lengths = torch.tensor([len(each) for each, _ in found])
+        return {"labels": labels, "confidence": confidence, "lengths": lengths}
+
+    def read(self, inferred: Tree, layout: Body) -> Windows:
+        if len(inferred["lengths"]) != len(self._clips):
+            raise _changed("The number of videos")
+        labels = iter(inferred["labels"].split(inferred["lengths"].tolist()))
+        datasets = (
+            (batch for clip in source.clips for batch in self._samples(clip, next(labels), layout))
+            for source in self._sources
+        )
+        return Windows(datasets, layout, inferred["confidence"])
+
+    def _samples(self, clip: Clip, labels: Tensor, layout: Body) -> Iterator[Batch]:
+        frames, known = self._frames(clip), len(layout.state_names)
+        for rows in torch.arange(len(labels)).split(_BLOCK):
+            seen = torch.from_numpy(np.array([*itertools.islice(frames, len(rows))]))
+            if len(seen) < len(rows):
+                raise _changed(clip.name)
+            ahead = rows[:, None] + self._ahead
+            yield Batch(
+                frames=seen,
+                wrists=seen[:, None][:, :0],
+                state=labels[rows, :known],
+                actions=labels[ahead.clamp(max=len(labels) - 1), known:],
+                mask=ahead < len(labels),
+                labels=torch.zeros(len(rows), 0),
+            )
+
+    def _frames(self, clip: Clip) -> Iterator[Frames]:
+        fitted = partial(fit, size=self._settings.size, whole=self._settings.sees_whole)
+        return clip.at_ticks(self._rate, fitted)
+
+
+def _changed(what: str) -> UserError:
+    return UserError(
+        f"{what} has changed since the run began. Restore the videos, or start a new run with "
+        "this one as --init."
+    )
