@@ -9,11 +9,7 @@ _BOTH = {
     "best_share": 0.25,
     "saturation_weight": 1,
     "noise_start": 0.6,
-    "noise_end": 0.1,
     "noise_memory": 0.5,
-    "short_episode_steps": 80,
-    "short_episodes_until": 240_000,
-    "discount": 0.92,
     "action_repeat": 4,
     "update_every": 1,
     "learning_rate": 5e-4,
@@ -26,6 +22,22 @@ _BOTH = {
 }
 
 FAST: Mapping[str, Mapping[str, Any]] = {
-    "adroit-door": {**_BOTH, "steps": 240_000, "noise_steps": 60_000, "task_weight": 2},
-    "adroit-hammer": {**_BOTH, "steps": 140_000, "noise_steps": 110_000},
+    "adroit-door": {
+        **_BOTH,
+        "steps": 260_000,
+        "task_weight": 2,
+        "discount": 0.95,
+        "noise_end": 0.15,
+        "noise_steps": 60_000,
+        "short_episode_steps": 100,
+        "short_episodes_until": 240_000,
+    },
+    "adroit-hammer": {
+        **_BOTH,
+        "steps": 140_000,
+        "discount": 0.92,
+        "noise_end": 0.1,
+        "noise_steps": 110_000,
+        "short_episode_steps": 80,
+    },
 }
