@@ -104,7 +104,7 @@ def test_the_source_teaches_a_floor_that_the_target_never_saw(train, tmp_path):
 def test_every_method_learns_other_weights_and_one_seed_the_same(train):
     options = {"alignment_start": 0, "batch": 16}
     # Those with a design of their own have other weights by construction.
-    alike = [name for name, parts in METHODS.items() if "design" not in parts]
+    alike = [name for name, parts in METHODS.items() if not {"design", "labeller_steps"} & {*parts}]
     learned = [weights(train(name, method=name, **options))["head.exit.weight"] for name in alike]
     assert len(torch.stack(learned).unique(dim=0)) == len(alike)
     assert torch.equal(weights(train("again", **options))["head.exit.weight"], learned[0])

@@ -1,5 +1,7 @@
 """Simulators and their looks. Importing this registers the built-in ones with Gymnasium."""
 
+from collections.abc import Iterable
+
 import gymnasium
 
 from crossmimic.envs.adroit.tasks import TASKS as ADROIT
@@ -7,28 +9,22 @@ from crossmimic.envs.dm_control import TASKS
 from crossmimic.envs.drawer.scene import ARM, HAND
 from crossmimic.envs.pusht.scene import PUSHERS
 
-for _task in TASKS:
-    gymnasium.register(
-        f"crossmimic/{_task}-v0", "crossmimic.envs.dm_control:DmControlEnv", kwargs={"task": _task}
-    )
-for _task in PUSHERS:
-    gymnasium.register(
-        f"crossmimic/{_task}-v0",
-        "crossmimic.envs.pusht.env:PushTEnv",
-        max_episode_steps=300,
-        kwargs={"task": _task},
-    )
-for _task, _steps in ((ARM, 750), (HAND, 240)):
-    gymnasium.register(
-        f"crossmimic/{_task}-v0",
-        "crossmimic.envs.drawer.env:DrawerEnv",
-        max_episode_steps=_steps,
-        kwargs={"task": _task},
-    )
-for _task in ADROIT:
-    gymnasium.register(
-        f"crossmimic/{_task}-v0",
-        "crossmimic.envs.adroit.env:AdroitEnv",
-        max_episode_steps=200,
-        kwargs={"task": _task},
-    )
+BUILT_IN: list[str] = []
+
+
+def _register(tasks: Iterable[str], entry: str, steps: int | None = None) -> None:
+    for task in tasks:
+        BUILT_IN.append(task)
+        gymnasium.register(
+            f"crossmimic/{task}-v0",
+            f"crossmimic.envs.{entry}",
+            max_episode_steps=steps,
+            kwargs={"task": task},
+        )
+
+
+_register(TASKS, "dm_control:DmControlEnv")
+_register(ADROIT, "adroit.env:AdroitEnv", steps=200)
+_register(PUSHERS, "pusht.env:PushTEnv", steps=300)
+_register([ARM], "drawer.env:DrawerEnv", steps=750)
+_register([HAND], "drawer.env:DrawerEnv", steps=240)

@@ -8,15 +8,10 @@ import gymnasium
 import numpy as np
 
 from crossmimic.core.errors import UserError, unknown_name
-from crossmimic.envs.adroit.tasks import TASKS as ADROIT
-from crossmimic.envs.dm_control import TASKS
-from crossmimic.envs.drawer.scene import BODIES
+from crossmimic.envs import BUILT_IN
 from crossmimic.envs.guard import Guarded
-from crossmimic.envs.pusht.scene import PUSHERS
 
 Env = gymnasium.Env[Any, Any]
-
-_BUILT_IN = (*TASKS, *ADROIT, *PUSHERS, *BODIES)
 
 
 @dataclass(frozen=True)
@@ -30,7 +25,7 @@ class Scene:
     @property
     def is_importable(self) -> bool:
         """Whether a new process can make it too. A bare id may be registered in this one alone."""
-        return self.name in _BUILT_IN or self.name.partition(":")[0] not in (self.name, "__main__")
+        return self.name in BUILT_IN or self.name.partition(":")[0] not in (self.name, "__main__")
 
     def make(self) -> Env:
         return make_env(self.name, self.look, self.size)
@@ -41,7 +36,7 @@ def make_env(name: str, look: str = "default", size: int | None = None) -> Env:
 
     `size` sets that of a built-in environment's frames; others render as they please.
     """
-    if name in _BUILT_IN:
+    if name in BUILT_IN:
         sized: dict[str, Any] = {} if size is None else {"size": size}
         return gymnasium.make(
             f"crossmimic/{name}-v0",
@@ -77,7 +72,7 @@ def _make_users(name: str, look: str) -> Env:
         raise UserError(f"Cannot load {name}: {error}. Install it, or set PYTHONPATH.") from error
     except gymnasium.error.NameNotFound as error:
         others = [known for known in gymnasium.registry if not known.startswith("crossmimic/")]
-        raise unknown_name("environment", name, [*_BUILT_IN, *others]) from error
+        raise unknown_name("environment", name, [*BUILT_IN, *others]) from error
     except (gymnasium.error.Error, TypeError, KeyError, ValueError) as error:
         cause = f"{type(error).__name__}: {error}"
         raise UserError(f"Cannot make {name} in the look {look!r} ({cause}).") from error
