@@ -64,7 +64,7 @@ def test_sensors_and_the_reward_are_on_for_adroit_alone():
         settings = resolve("eb-laifo", "fast", overrides, make_env(env).metadata)
         return settings.sensors, settings.task_weight
 
-    assert chosen("adroit-door") == (("agent_pos",), 1)
+    assert chosen("adroit-hammer") == (("agent_pos",), 1)
     assert chosen("adroit-door", sensors=[], task_weight=0) == chosen("walker-walk") == ((), 0)
 
 

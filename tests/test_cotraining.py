@@ -254,7 +254,7 @@ def test_the_blocks_pose_never_reaches_a_policy(train, tmp_path):
         (lambda p: write_replay(p, ends=()), "", "no episodes"),
         (lambda p: write_replay(p, ends=(5, 11)), "", "does not fit"),
         (lambda p: p, "", "does not exist"),
-        (lambda p: write_reaching(p, HAND) / "videos", "--method ot", "has no actions"),
+        (lambda p: write_reaching(p, HAND) / "videos", "--target", "has no actions"),
         (lambda p: write_reaching(p, HAND), "--target", "two bodies"),
     ],
 )
