@@ -58,7 +58,7 @@ def cotrain(folder, earlier):
     for env in ("pusht", "pusht-circle"):
         record(env, folder / env, 2)
     options = {"target": folder / "pusht", "source": folder / "pusht-circle", "env": "pusht"}
-    variants = [{}, {"threads": 2}, {"compile": "always"}, {"echoes": 4, "batch": 32}]
+    variants = [{}, {"threads": 2}, {"compile": "always"}]
     compare(earlier, "cotrain", variants, **options, steps=1000, eval_every=500)
 
 

@@ -38,7 +38,7 @@ def samples(source, settings, tasks):
     state, chunks, mask, labels = map(torch.cat, zip(*found, strict=True))
     units = Units(rig.body, [rig.body], settings, None)
     units.fit(state, chunks)
-    compared = units.for_pairing(chunks, state, relative=settings.relative_pairing)
+    compared = units.for_pairing(chunks)
     return compared[..., :3], mask, labels
 
 

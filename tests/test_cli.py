@@ -12,7 +12,6 @@ from crossmimic.recipes import demo
 from crossmimic.recipes.cores import free_cores
 from crossmimic.recipes.results import read_curve
 from crossmimic.recipes.tables import TABLES
-from crossmimic.recipes.variants import method_of, overrides_of
 from crossmimic.run.folder import Run
 from crossmimic.run.workers import Here
 
@@ -151,14 +150,16 @@ def test_a_sweep_writes_its_table_and_skips_what_is_finished(cli, tmp_path, monk
     assert f"Return: {rows[0]['score']} " in cli("eval", run.path, "--episodes", 1).out
 
 
-def test_a_short_variant_is_its_method_on_two_fifths_of_the_schedule():
-    assert method_of("patchail-short") == method_of("patchail") == "patchail"
-    assert overrides_of("patchail", "fast", {}) == {}
-    assert overrides_of("patchail-short", "fast", {}) == {
-        "steps": 100_000,
-        "start_fade_steps": 48_000,
-        "short_episodes_until": 80_000,
-    }
+@pytest.mark.slow
+def test_a_sweep_can_start_from_a_clone_and_scores_that_too(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("crossmimic.recipes.sweep.one_thread_pool", lambda _: Here())
+    monkeypatch.setattr("crossmimic.imitation.head_start.KEPT", 1)
+    flags = "--preset", "smoke", "--settings", "hammer-color", "--methods", "eb-laifo-init"
+    cli("sweep", "adroit", "--out", tmp_path, "--results", tmp_path, *flags)
+    rows = csv.DictReader((tmp_path / "adroit.csv").read_text().splitlines())
+    assert [row["method"] for row in rows] == ["clone", "eb-laifo-init", "expert"]
+    started = Run.open(tmp_path / "eb-laifo-init_hammer-color_smoke_0").config
+    assert Run.open(started.init).config.kind == "cotrain"
 
 
 def test_the_paper_preset_sweeps_the_papers_table():

@@ -131,6 +131,6 @@ if __name__ == "__main__":
         safetensors.torch.save_file(
             gradients(target, source), f"{folder}/{team.rank()}.safetensors"
         )
-        flags = ["--target", target, "--source", source, "--preset", "smoke", "--echoes", "1"]
+        flags = ["--target", target, "--source", source, "--preset", "smoke"]
         assert main(["cotrain", *flags, "--out", f"{folder}/run"]) == 0
         assert main(["resume", f"{folder}/run", "--steps", "30"]) == 0

@@ -17,7 +17,6 @@ import zarr
 import crossmimic
 from crossmimic.core.settings import ChunkSettings
 from crossmimic.core.types import Body, Episode, unnamed
-from crossmimic.cotraining.echoes import Echoes
 from crossmimic.cotraining.learner import CotrainLearner
 from crossmimic.cotraining.preparation import prepare
 from crossmimic.cotraining.settings import METHODS, resolve
@@ -129,17 +128,6 @@ def test_alignment_trains_the_encoder_only(learner):
     caught.losses(caught.sample(), align=True)["alignment"].backward()
     assert all(each.grad is not None for each in caught.policy.encoder.parameters())
     assert all(each.grad is None for each in caught.policy.head.parameters())
-
-
-def test_echoes_are_whole_samples_of_the_last_hundred_batches():
-    torch.manual_seed(0)
-    echoes = Echoes("cpu")
-    for number in range(1, 131):
-        rows = torch.full((2, 1), float(number), requires_grad=True)
-        echoes.add(rows, -rows.detach(), rows > 0)
-        features, chunks, known = echoes.draw(2000)
-        assert torch.equal(features, -chunks) and not features.requires_grad
-        assert set(features[known].tolist()) == set(range(max(number - 99, 1), number + 1))
 
 
 def test_padding_and_absent_components_count_for_nothing(learner, monkeypatch):

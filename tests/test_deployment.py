@@ -158,8 +158,10 @@ def test_an_exported_transformer_plans_the_same_joints(
     assert json.loads(session.get_modelmeta().custom_metadata_map["crossmimic"])["fps"] == 50
 
 
-def test_an_exported_pusht_policy_plans_the_same(cli, pusht_data, tmp_path):
-    run = crossmimic.cotrain(pusht_data["pusht"], tmp_path / "run", preset="smoke", temperature=0)
+@pytest.mark.parametrize("perception", ["rgb", "events"])
+def test_an_exported_pusht_policy_plans_the_same(cli, pusht_data, tmp_path, perception):
+    options = {"preset": "smoke", "temperature": 0, "perception": perception}
+    run = crossmimic.cotrain(pusht_data["pusht"], tmp_path / "run", **options)
     given = {"observation.image": pictures(200, 300), "observation.state": np.float32([90, 200])}
     found = exported(cli, run, tmp_path).run(None, given)[0]
     np.testing.assert_allclose(found, crossmimic.load_policy(run).plan(given), atol=0.1)

@@ -65,7 +65,7 @@ def online(toy_videos):
 @pytest.fixture
 def cloning(pusht_data):
     def build(network, device="cpu"):
-        chosen = {"policy": network, "device": "cpu", "echoes": 1}
+        chosen = {"policy": network, "device": "cpu"}
         settings = cotraining.resolve("cotrain", "smoke", chosen)
         opened = open_all([pusht_data["pusht"]], [pusht_data["pusht-circle"]], None)
         prepared = prepare(*opened, settings)

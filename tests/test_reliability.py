@@ -49,7 +49,7 @@ def assert_same_weights(one, other):
     ("route", "steps", "flags"),
     [
         ("imitate", 320, "--update-from 8 --progress-share 0.5 --best-share 0.5"),
-        pytest.param("cotrain", 60, "--alignment-start 0 --echoes 2", marks=pytest.mark.slow),
+        pytest.param("cotrain", 60, "--alignment-start 0", marks=pytest.mark.slow),
     ],
 )
 def test_a_killed_run_resumes_to_the_same_weights(cli, commands, tmp_path, route, steps, flags):

@@ -145,9 +145,8 @@ def build_parser() -> argparse.ArgumentParser:
         name: f"{getattr(default, name)}; for the transformer {value}"
         for name, value in cotraining.TRANSFORMER["fast"].items()
     }
-    _add_settings(
-        cotrain, cotraining.CotrainSettings, both, cotraining.CotrainSettings.model_fields
-    )
+    flags = [name for name in cotraining.CotrainSettings.model_fields if name != "design"]
+    _add_settings(cotrain, cotraining.CotrainSettings, both, flags)
 
     add = command(commands.resume).add_argument
     add("run", metavar="RUN")

@@ -233,8 +233,8 @@ class ChunkSettings(Checked):
     """Its wrist cameras, which see things from close by, get half of `size`."""
     tune_stem: bool = False
     """Train those stages too."""
-    design: Literal["plain", "egomimic", "mimicplay", "atm"] = "plain"
-    """What is added to the transformer. The method of the same name chooses it."""
+    design: str = "plain"
+    """What the method adds to the transformer: a file of `nn/designs/`. It is no flag."""
 
     @property
     def sees_whole(self) -> bool:

@@ -12,7 +12,7 @@ from crossmimic.core.errors import UserError
 from crossmimic.core.settings import ChunkSettings
 from crossmimic.core.types import Body, unnamed
 from crossmimic.cotraining.demonstrations import Demonstrations
-from crossmimic.cotraining.methods import PARTS
+from crossmimic.cotraining.parts import parts_of
 from crossmimic.cotraining.rigging import new_rig, turned_like
 from crossmimic.cotraining.samples import read_samples
 from crossmimic.cotraining.settings import CotrainSettings
@@ -52,7 +52,7 @@ def group(
     def member(source: Demonstrations, wrists: bool) -> Member:
         source = source.using(wrists=wrists)
         rig = new_rig(source, settings, fps, calibrated=calibrated)
-        PARTS[settings.design].check(source, rig)
+        parts_of(settings).check(source, rig)
         return Member(
             source, turned_like(rig, known.setdefault((rig.body, rig.spec.frames), rig.spec))
         )

@@ -9,8 +9,7 @@ from torch import Tensor, nn
 from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.core.types import Metrics, Tree
 from crossmimic.cotraining.alignment import AlignmentLoss, DiscrepancyLoss
-from crossmimic.cotraining.echoes import Echoes
-from crossmimic.cotraining.methods import PARTS
+from crossmimic.cotraining.parts import parts_of
 from crossmimic.cotraining.settings import CotrainSettings
 from crossmimic.data.windows import Batch, Windows
 from crossmimic.nn.chunk_policy import ChunkPolicy
@@ -33,8 +32,7 @@ class CotrainLearner:
         self._domains, self._settings = domains, settings
         self.policy = policy.to(settings.device)
         self._trained = copy.deepcopy(policy) if settings.average_power else policy
-        self._alignment, self._parts = alignment_loss(settings), PARTS[settings.design]
-        self._echoes = Echoes(settings.device)
+        self._alignment, self._parts = alignment_loss(settings), parts_of(settings)
         self._weights = [each for each in self._trained.parameters() if each.requires_grad]
         self._compiled_predict = compiled(self.predict, settings)
 
@@ -64,7 +62,7 @@ class CotrainLearner:
             losses = self.losses(batches, align=weight > 0)
         self._trained.eval()
         # Cloning is already the mean of the target's and the sources' losses.
-        factors = {"target": 0, "source": 0, "echo": settings.echoes, "alignment": weight}
+        factors = {"target": 0, "source": 0, "alignment": weight}
         terms = [factor * loss for name, loss in losses.items() if (factor := factors.get(name, 1))]
         self.find_gradients(torch.stack(terms).sum())
         self._descend(step)
@@ -88,7 +86,7 @@ class CotrainLearner:
             predicted = self._compiled_predict(batches)
             own = predicted[0][: len(batches[0].mask)]
             added = _means(self._parts.target_losses(self._trained, batches[0], own))
-        features, chunks, known, errors = (
+        features, known, errors = (
             [*map(team.joined, each.chunk(len(batches)))] for each in predicted
         )
         target, *sources = map(self._cloning, errors, known)
@@ -97,33 +95,23 @@ class CotrainLearner:
             losses |= {"target": target, "source": torch.stack(sources).mean()}
         if sources and align and self._alignment is not None:
             losses["alignment"] = self._align(self._alignment, features, batches)
-        if self._settings.echoes:
-            self._echoes.add(*map(torch.cat, (features, chunks, known)))
-            losses["echo"] = self._echo(self._settings.echoes * len(predicted[0]))
         return losses
 
-    def predict(self, batches: Sequence[Batch]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The features, their chunks, whether each action is known, and its error."""
+    def predict(self, batches: Sequence[Batch]) -> tuple[Tensor, Tensor, Tensor]:
+        """The features, whether each action is known, and its error."""
         policy = self._trained
         pairs = zip(policy.units, batches, strict=False)
         chunks = torch.cat([units.actions(batch.actions, batch.state) for units, batch in pairs])
         known = chunks.isfinite() & torch.cat([each.mask for each in batches])[..., None]
         frames, wrists = torch.cat([each.frames for each in batches]), batches[0].wrists
         features = policy.features(frames, wrists, dict(enumerate(b.state for b in batches)))
-        chunks = chunks.nan_to_num()
-        return features.float(), chunks, known, policy.head.errors(features, chunks)
+        return features.float(), known, policy.head.errors(features, chunks.nan_to_num())
 
     def find_gradients(self, loss: Tensor) -> None:
         for each in self._weights:
             each.grad = None
         loss.backward()
         team.sum_gradients(self._weights)
-
-    def _echo(self, count: int) -> Tensor:
-        features, chunks, known = self._echoes.draw(count)
-        with precision(self._settings):
-            errors = self._trained.head.errors(features, chunks)
-        return self._cloning(team.joined(errors), team.joined(known))
 
     def _cloning(self, errors: Tensor, known: Tensor) -> Tensor:
         head = self._trained.head
@@ -136,9 +124,9 @@ class CotrainLearner:
         self, loss: nn.Module, features: Sequence[Tensor], batches: Sequence[Batch]
     ) -> Tensor:
         """The mean of the target's loss with each source."""
-        units, relative = self._trained.units, self._settings.relative_pairing
+        units = self._trained.units
         actions = [
-            team.joined(each.for_pairing(batch.actions, batch.state, relative=relative))
+            team.joined(each.for_pairing(batch.actions))
             for each, batch in zip(units, batches, strict=True)
         ]
         masks, gaps = [team.joined(batch.mask) for batch in batches], []
@@ -155,7 +143,6 @@ class CotrainLearner:
 
     def snapshot(self) -> Tree:
         snapshot = {name: snapshot_optimizer(each) for name, each in self._optimizers.items()}
-        snapshot["echoes"] = self._echoes.snapshot()
         return snapshot | {name: each.state_dict() for name, each in self._networks().items()}
 
     def restore(self, snapshot: Tree) -> None:
@@ -163,7 +150,6 @@ class CotrainLearner:
             network.load_state_dict(snapshot[name])
         for name, optimizer in self._optimizers.items():
             restore_optimizer(optimizer, snapshot.get(name, {}))
-        self._echoes.restore(snapshot["echoes"])
 
     def _networks(self) -> dict[str, nn.Module]:
         averaged = {} if self._trained is self.policy else {"trained": self._trained}

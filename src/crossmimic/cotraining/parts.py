@@ -6,9 +6,11 @@ import torch
 from torch import Tensor
 
 from crossmimic.bodies.rig import Rig
+from crossmimic.core.settings import ChunkSettings
 from crossmimic.cotraining.demonstrations import Demonstrations, Motion
 from crossmimic.data.windows import Batch, Windows
 from crossmimic.nn.chunk_policy import ChunkPolicy
+from crossmimic.nn.parts import design_in
 
 Annotator = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 """Rows of an episode, in order, and their head frames -> the frames to learn from, and labels."""
@@ -16,6 +18,9 @@ Annotator = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 
 class Parts:
     """Losses have a row per sample, so that several processes can share a batch."""
+
+    reads_mask = False
+    """Whether the policy needs the mapping's `mask` to act."""
 
     def check(self, source: Demonstrations, rig: Rig) -> None:
         """Refuse a dataset that lacks what the method needs, before any is decoded."""
@@ -35,6 +40,10 @@ class Parts:
     ) -> dict[str, Tensor]:
         """Beside cloning."""
         return {}
+
+
+def parts_of(network: ChunkSettings) -> Parts:
+    return design_in("crossmimic.cotraining.methods", network.design, Parts)()
 
 
 def sample_means(values: Tensor, known: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from crossmimic.cotraining.fine_tuning import copy_weights
 from crossmimic.cotraining.footage import Footage
 from crossmimic.cotraining.held_out import held_out_errors
 from crossmimic.cotraining.learner import CotrainLearner, alignment_loss
-from crossmimic.cotraining.methods import PARTS
+from crossmimic.cotraining.parts import parts_of
 from crossmimic.cotraining.rigging import inputs, sample_motions
 from crossmimic.cotraining.room import require_room
 from crossmimic.cotraining.settings import CotrainSettings
@@ -97,7 +97,7 @@ def prepare(
             units.widen(actions)
         else:
             units.fit(state, actions)
-    PARTS[settings.design].fit(policy, windows[0])
+    parts_of(settings).fit(policy, windows[0])
     learner = CotrainLearner(policy, windows, settings)
     return Prepared(settings, learner, windows, held_out, inferred or {})
 

@@ -12,6 +12,7 @@ from crossmimic.bodies.rig import Rig, RigSpec
 from crossmimic.core import columns as named
 from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.cotraining.demonstrations import Demonstrations, Motion
+from crossmimic.cotraining.parts import parts_of
 from crossmimic.cotraining.settings import CotrainSettings
 from crossmimic.data.mapping import ArmEntry
 from crossmimic.nn.observations import Inputs
@@ -65,7 +66,7 @@ def inputs(source: Demonstrations, rig: Rig, settings: CotrainSettings) -> Input
         poses.append((source.camera_column(arm.side) or named.camera_pose(arm.side), fixed))
     state = {key: len(dataset.columns[key]) for key in dataset.state or ()}
     head, *wrists = source.cameras
-    mask = source.entry.mask if settings.design == "egomimic" else None
+    mask = source.entry.mask if parts_of(settings).reads_mask else None
     return Inputs(head=head, wrists=tuple(wrists), mask=mask, state=state, poses=poses)
 
 

@@ -22,8 +22,7 @@ def require_room(spec: ChunkSpec, settings: CotrainSettings, out: StrPath | None
 
     def forward() -> None:
         features = policy.features(frames, wrists, dict(enumerate(states)))
-        for _ in range(1 + settings.echoes):
-            policy.head.errors(features, chunks)
+        policy.head.errors(features, chunks)
 
     weights = room.weight_bytes(policy)
     update = room.kept_for_gradients(forward, bfloat16=uses_bfloat16(settings))

@@ -13,7 +13,7 @@ from crossmimic.core.pictures import fit
 from crossmimic.core.settings import ChunkSettings
 from crossmimic.core.types import Body
 from crossmimic.cotraining.demonstrations import Demonstrations, Motion
-from crossmimic.cotraining.methods import PARTS
+from crossmimic.cotraining.parts import parts_of
 from crossmimic.data.windows import Batch
 from crossmimic.run import console
 
@@ -31,7 +31,7 @@ def read_samples(
     dataset, kept = source.dataset, 0
     for index, length in enumerate(dataset.lengths):
         motion = Motion(source, index, rig)
-        annotate = PARTS[network.design].annotator(source, index, motion)
+        annotate = parts_of(network).annotator(source, index, motion)
         views = zip(*(dataset.frames(index, key) for key in source.cameras), strict=True)
         for rows in torch.arange(length).split(_BLOCK):
             chunks, mask = motion.chunks(rows)

@@ -31,8 +31,6 @@ class CotrainSettings(ChunkSettings, RunSettings):
 
     batch: int = Field(64, ge=2, le=4096)
     """Samples per update, shared equally among the domains."""
-    echoes: int = Field(0, ge=0, le=16)
-    """For each of them, the head also learns from this many that were encoded in recent updates."""
     balance_datasets: bool = True
     """Within a domain, draw equally from each dataset, so that a small one is not drowned out."""
     reflect_sources: bool = True
@@ -56,14 +54,12 @@ class CotrainSettings(ChunkSettings, RunSettings):
     """Train on the source datasets too."""
     labeller_steps: int = Field(0, ge=0, le=10**9)
     """Above 0, sources may lack actions: a network learns for this many updates to infer them."""
-    first_stage: float = Field(0.5, gt=0, lt=1)
-    """The share of the updates in which mimicplay learns its planner, and atm its tracks."""
+    first_stage: float = Field(0.0, ge=0, lt=1)
+    """For a method with two stages, such as mimicplay: the first one's share of the updates."""
     alignment: str = "ot"
     """The loss between domains: ot, mmd, none, or your own as module:Class."""
     pairing: Literal["dtw", "mse", "none"] = "dtw"
     """How ot finds each target sample's nearest source sample, by their actions."""
-    relative_pairing: bool = False
-    """Pair by the relative actions that the policy predicts, and not by the absolute ones."""
     alpha: float = Field(0.02, ge=0)
     """Weight of the alignment loss."""
     alignment_start: float = Field(0.3, ge=0, lt=1)
@@ -85,7 +81,7 @@ class CotrainSettings(ChunkSettings, RunSettings):
 
     @property
     def first_steps(self) -> int:
-        return int(self.first_stage * self.steps) if self.design in ("mimicplay", "atm") else 0
+        return int(self.first_stage * self.steps)
 
     def learning_rate_at(self, step: int) -> float:
         """Each stage has a schedule of its own."""
@@ -176,6 +172,8 @@ TRANSFORMER: Mapping[str, Mapping[str, Any]] = {
     },
 }
 
+_RIVAL = {"alignment": "none", "policy": "transformer"}
+
 METHODS: Mapping[str, Mapping[str, Any]] = {
     "egobridge": {},
     "egobridge-video": {"labeller_steps": 2000},
@@ -184,10 +182,9 @@ METHODS: Mapping[str, Mapping[str, Any]] = {
     "ot": {"pairing": "none"},
     "mmd": {"alignment": "mmd"},
     "mse-ot": {"pairing": "mse"},
-    **{
-        design: {"alignment": "none", "policy": "transformer", "design": design}
-        for design in ("egomimic", "mimicplay", "atm")
-    },
+    "egomimic": {**_RIVAL, "design": "egomimic"},
+    "mimicplay": {**_RIVAL, "design": "mimicplay", "first_stage": 0.5},
+    "atm": {**_RIVAL, "design": "atm", "first_stage": 0.5},
 }
 
 
@@ -200,6 +197,11 @@ def resolve(method: str, preset: str, overrides: Mapping[str, Any]) -> CotrainSe
     if preset == "smoke" and "labeller_steps" in values.keys() - overrides.keys():
         values["labeller_steps"] = PRESETS[preset]["steps"]
     settings = CotrainSettings.parse(values)
+    if settings.design != (design := METHODS[method].get("design", "plain")):
+        raise UserError(f"{method} has the design {design}. Choose another with --method.")
+    if bool(settings.first_stage) != (staged := "first_stage" in METHODS[method]):
+        cure = "two stages. Raise" if staged else "one stage. Leave out"
+        raise UserError(f"{method} has {cure} --first-stage.")
     if settings.design != "plain" and (settings.labeller_steps or settings.perception != "rgb"):
         raise UserError(f"{settings.design} takes neither --labeller-steps nor --perception.")
     if settings.design != "plain" and settings.policy != "transformer":

@@ -197,9 +197,7 @@ class ImitationLearner(OffPolicyLearner):
 
     def restore(self, snapshot: Tree) -> None:
         super().restore(snapshot)
-        # Older checkpoints have none.
-        if "best" in snapshot:
-            self._best.restore(snapshot["best"])
+        self._best.restore(snapshot["best"])
 
     def _learning_rates(self) -> Mapping[nn.Module, float]:
         return {self.reward_model: self._settings.discriminator_learning_rate}

@@ -96,10 +96,8 @@ class Units(nn.Module):
     def actions(self, actions: Tensor, state: Tensor) -> Tensor:
         return (actions - self._origin(state) - self.action_centre) / self.action_scale
 
-    def for_pairing(self, actions: Tensor, state: Tensor, *, relative: bool) -> Tensor:
-        """The network's own chunks if `relative`, and otherwise actions scaled by their range."""
-        if relative:
-            return self.actions(actions, state).nan_to_num()
+    def for_pairing(self, actions: Tensor) -> Tensor:
+        """Absolute actions, scaled by their range."""
         low, high = self.action_bounds
         return torch.nan_to_num(
             (2 * actions - low - high) / (high - low).maximum(10 * self.least_scales), 0, 0, 0

@@ -24,7 +24,7 @@ from crossmimic.recipes.filming import film
 from crossmimic.recipes.results import Result
 from crossmimic.recipes.resuming import resume
 from crossmimic.recipes.tables import CotrainTable, ImitationTable, Recording
-from crossmimic.recipes.variants import method_of, options_of, overrides_of
+from crossmimic.recipes.variants import INIT, SHORT, cotraining_method, imitation_method, shortened
 from crossmimic.run import console, rollout
 from crossmimic.run.evaluation import evaluate
 from crossmimic.run.folder import Run
@@ -32,6 +32,7 @@ from crossmimic.run.folder import Run
 Job = Callable[[], list[Result]]
 
 _PRIOR_VIDEOS = 20
+_CLONED_EPISODES, _CLONING_STEPS = 5, 2000
 _RESULT = TypeAdapter(Result)
 
 
@@ -61,48 +62,53 @@ class Plan:
         used = dict.fromkeys(itertools.chain(*cells.values()))
         return jobs + [partial(self._score_expert, setting) for setting in used]
 
-    def runs(self, method: str, seed: int, settings: Sequence[str]) -> list[Job]:
+    def runs(self, variant: str, seed: int, settings: Sequence[str]) -> list[Job]:
         table = self.table
         if isinstance(table, ImitationTable):
-            imitation_settings.resolve(method_of(method), self.preset, {"seed": seed})
-            return [
-                partial(
-                    self._train,
-                    self._imitate(name, method),
-                    f"{method}_{name}",
-                    method,
-                    seed,
-                    [name],
-                )
-                for name in settings
-            ]
-        cotrain_settings.resolve(method_of(method), self.preset, {"seed": seed})
+            imitation_settings.resolve(imitation_method(variant), self.preset, {"seed": seed})
+            return [partial(self._imitate, variant, seed, name) for name in settings]
+        method, options = cotraining_method(variant)
+        cotrain_settings.resolve(method, self.preset, {"seed": seed})
         target = self._folder(table.target) if table.target else self.data
         if target is None:
             raise UserError("This table learns from Diffusion Policy's PushT zarr. Give --data.")
         sources = [*map(self._folder, table.sources)]
         mapping = target / table.mapping if table.mapping else None
-        given = {"method": method_of(method), **options_of(method)}
+        given = {"method": method, **options}
         start = partial(cotrain, target, source=sources, mapping=mapping, env=table.env, **given)
-        return [partial(self._train, start, f"{method}_{table.env}", method, seed, settings)]
+        return [partial(self._train, start, table.env, variant, seed, settings)]
 
-    def _imitate(self, name: str, method: str) -> Callable[..., Path]:
-        setting, env = self.table.settings[name], self.table.env_of(name)
-        folders = {key: self._folder(each) for key, each in self._footage(name, method).items()}
-        given = {**folders, **overrides_of(method, self.preset, self._overrides(name))}
-        return partial(imitate, env=env, look=setting.look, method=method_of(method), **given)
+    def _imitate(self, variant: str, seed: int, name: str) -> list[Result]:
+        method, given, cloned = imitation_method(variant), self._overrides(name), []
+        env, look = self.table.env_of(name), self.table.settings[name].look
+        if variant.endswith(SHORT):
+            with contextlib.closing(make_env(env, look)) as trial:
+                whole = imitation_settings.resolve(method, self.preset, given, trial.metadata)
+            given |= shortened(whole)
+        given |= {key: self._folder(each) for key, each in self._footage(name, variant).items()}
+        if variant.endswith(INIT):
+            steps = self._count(_CLONING_STEPS)
+            clone = partial(cotrain, given["init"], env=env, look=look, steps=steps)
+            cloned = self._train(clone, name, "clone", seed, [name])
+            given["init"] = self._run_folder(name, "clone", seed)
+        start = partial(imitate, env=env, look=look, method=method, **given)
+        return cloned + self._train(start, name, variant, seed, [name])
 
     def _overrides(self, name: str) -> dict[str, Any]:
         assert isinstance(self.table, ImitationTable)
         return {**self.table.presets.get(self.preset, {}), **self.table.settings[name].overrides}
 
-    def _footage(self, name: str, method: str) -> dict[str, Recording]:
+    def _footage(self, name: str, variant: str) -> dict[str, Recording]:
         """By the argument of `imitate` that takes it."""
         setting, size = self.table.settings[name], self._overrides(name).get("size")
         videos = Recording(self.table.env_of(name), setting.shown, setting.videos, size=size)
         footage = {"videos": replace(videos, camera=setting.camera)}
-        if method_of(method) in imitation_settings.WITH_PRIORS:
+        if imitation_method(variant) in imitation_settings.WITH_PRIORS:
             footage["prior_videos"] = replace(videos, episodes=_PRIOR_VIDEOS, seed=1, skilled=False)
+        if variant.endswith(INIT):
+            footage["init"] = Recording(
+                videos.env, setting.look, _CLONED_EPISODES, seed=2, format="lerobot"
+            )
         return footage
 
     def _folder(self, each: Recording) -> Path:
@@ -110,9 +116,12 @@ class Plan:
         parts = each.env, each.look, each.camera, skill, each.size, each.format
         return self.out / "_".join(map(str, [*filter(None, parts), self._count(each.episodes)]))
 
-    def _count(self, episodes: int) -> int:
-        # A smoke sweep checks the plumbing, for which one episode is enough.
-        return 1 if self.preset == "smoke" else episodes
+    def _run_folder(self, name: str, method: str, seed: int) -> Path:
+        return self.out / f"{method}_{name}_{self.preset}_{seed}"
+
+    def _count(self, wanted: int) -> int:
+        # A smoke sweep checks the plumbing, for which one of anything is enough.
+        return 1 if self.preset == "smoke" else wanted
 
     def _record(self, recording: Recording) -> list[Result]:
         folder = self._folder(recording)
@@ -136,7 +145,7 @@ class Plan:
     def _train(
         self, start: Callable[..., Path], name: str, method: str, seed: int, settings: Sequence[str]
     ) -> list[Result]:
-        folder = self.out / f"{name}_{self.preset}_{seed}"
+        folder = self._run_folder(name, method, seed)
         files = {setting: folder / f"result_{setting}.json" for setting in settings}
         if not all(map(Path.exists, files.values())):
             console.say(f"Training {folder}")
@@ -161,7 +170,7 @@ class Plan:
     def _score(self, run: Run, method: str, setting: str) -> Result:
         last, stored = run.metrics()[-1], run.config.settings
         look, episodes = self.table.settings[setting].look, self._count(self.table.episodes)
-        curve = run.metrics() if isinstance(self.table, ImitationTable) else []
+        curve = run.metrics() if run.config.kind == "imitate" else []
         played = evaluate(run.path, look=look, episodes=episodes)
         return replace(
             self._result(method, setting, stored["seed"], played),

@@ -15,7 +15,7 @@ from crossmimic.recipes.figures import draw_table
 from crossmimic.recipes.jobs import Plan
 from crossmimic.recipes.results import Result, current_commit, read_results, store_result
 from crossmimic.recipes.tables import TABLES
-from crossmimic.recipes.variants import method_of
+from crossmimic.recipes.variants import imitation_method
 from crossmimic.run import console
 
 
@@ -46,7 +46,11 @@ def sweep(
             raise unknown_name("setting", setting, table.settings)
     planned = table.seeds_in(preset)
     cells = {
-        method: [n for n in chosen if settings or table.settings[n].takes(method_of(method))]
+        method: [
+            each
+            for each in chosen
+            if settings or table.settings[each].takes(imitation_method(method))
+        ]
         for method in methods or planned
     }
 

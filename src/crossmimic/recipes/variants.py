@@ -1,30 +1,32 @@
-"""In a sweep, a suffix on a method's name changes its settings.
+"""In a sweep, a suffix on a method's name asks for a variant of it."""
 
-`METHOD-short` is an imitation method with a share of its preset's steps. The slowest rivals then
-take about as long on a CPU as `eb-laifo` takes for all of them. The others are co-training's.
-"""
-
+from collections.abc import Mapping
 from typing import Any
 
-from crossmimic.imitation.settings import resolve
+from crossmimic.imitation.settings import ImitationSettings
 
-_SUFFIX, _SHARE = "-short", 0.4
-_SCHEDULE = "steps", "start_fade_steps", "short_episodes_until"
-_OPTIONS: dict[str, dict[str, Any]] = {
+SHORT = "-short"
+"""Imitation on a share of the schedule, which the slowest rivals get through on a CPU."""
+INIT = "-init"
+"""Imitation that starts from a policy cloned from a few demonstrations."""
+
+_SHARE, _SCHEDULE = 0.4, ("steps", "start_fade_steps", "short_episodes_until")
+_OF_IMITATION = SHORT, INIT
+_OF_COTRAINING: Mapping[str, Mapping[str, Any]] = {
     "-events": {"perception": "events"},
     "-unbalanced": {"reach": 0.3},
 }
 
 
-def method_of(variant: str) -> str:
-    return variant.removesuffix(next(filter(variant.endswith, _OPTIONS), _SUFFIX))
+def imitation_method(variant: str) -> str:
+    return variant.removesuffix(next(filter(variant.endswith, _OF_IMITATION), ""))
 
 
-def options_of(variant: str) -> dict[str, Any]:
-    return _OPTIONS.get(variant.removeprefix(method_of(variant)), {})
+def shortened(whole: ImitationSettings) -> dict[str, int]:
+    return {name: round(_SHARE * getattr(whole, name)) for name in _SCHEDULE}
 
 
-def overrides_of(variant: str, preset: str, given: dict[str, Any]) -> dict[str, Any]:
-    whole = resolve(method_of(variant), preset, given)
-    shortened = _SCHEDULE if variant.endswith(_SUFFIX) else ()
-    return given | {name: round(_SHARE * getattr(whole, name)) for name in shortened}
+def cotraining_method(variant: str) -> tuple[str, Mapping[str, Any]]:
+    """And its settings."""
+    suffix = next(filter(variant.endswith, _OF_COTRAINING), "")
+    return variant.removesuffix(suffix), _OF_COTRAINING.get(suffix, {})

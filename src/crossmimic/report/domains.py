@@ -40,9 +40,7 @@ class Comparison:
     pairs: bytes
 
 
-def compare_domains(
-    policy: ChunkPolicy, samples: list[Batch], relative_pairing: bool
-) -> list[Comparison]:
+def compare_domains(policy: ChunkPolicy, samples: list[Batch]) -> list[Comparison]:
     """One comparison per source."""
     if len(samples) == 1:
         return []
@@ -57,7 +55,7 @@ def compare_domains(
                     for frames, wrists, state in zip(*parts, strict=True)
                 ]
             )
-            chunks = units.for_pairing(batch.actions, batch.state, relative=relative_pairing)
+            chunks = units.for_pairing(batch.actions)
             seen.append(Seen(body, batch, features, chunks, units.own_actions))
     target, *sources = seen
     return [

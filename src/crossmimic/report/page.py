@@ -80,9 +80,7 @@ def _alone(run: Run, policy: Policy) -> dict[str, Any]:
 def _across_bodies(run: Run, policy: ChunkPolicy) -> dict[str, Any]:
     stored = run.tensors("samples")
     samples = [Batch(**stored[str(index)]) for index in range(len(stored))]
-    shown: dict[str, Any] = {
-        "comparisons": compare_domains(policy, samples, run.config.settings["relative_pairing"])
-    }
+    shown: dict[str, Any] = {"comparisons": compare_domains(policy, samples)}
     if run.has_tensors("inferred"):
         shown["inferred"] = draw_inferred(samples[-1], policy.rig)
         shown["confidence"] = float(run.tensors("inferred")["confidence"].mean())

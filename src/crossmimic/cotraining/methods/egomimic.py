@@ -21,6 +21,8 @@ _SAMPLES_FOR_UNITS = 10_000
 class EgoMimic(Parts):
     """A sample's labels are its chunk of joint commands."""
 
+    reads_mask = True
+
     def check(self, source: Demonstrations, rig: Rig) -> None:
         if not rig.arms or not all(arm.measured for arm in rig.arms):
             lacking = "where its hands or grippers are. Give its arms, and a `state` that has them"

@@ -17,7 +17,7 @@ class MimicPlay(Parts):
         # Absolute, since the planner is not told where the body is.
         paths = torch.cat(
             [
-                units.for_pairing(batch.actions, batch.state, relative=False)
+                units.for_pairing(batch.actions)
                 for units, batch in zip(policy.units, batches, strict=True)
             ]
         )
