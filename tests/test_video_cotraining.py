@@ -10,6 +10,7 @@ from test_imitation import same_weights
 
 import crossmimic
 from crossmimic.core.types import Body, Episode
+from crossmimic.cotraining.labelling import Labeller
 from crossmimic.data.lerobot.writer import write_lerobot
 from crossmimic.data.video import write_video
 from crossmimic.data.windows import Batch, Windows
@@ -77,6 +78,31 @@ def test_commands_are_inferred_for_another_body_on_another_floor(data, tmp_path)
     # A still body fires no events. It is doubted, and stays where it was last seen.
     assert confidence[:, -3:].max() < 0.2 < confidence[:, moving].median()
     assert np.abs(labels[:, -1, :2].numpy() - truth[:, -7, :2]).max() < 3
+
+
+@pytest.mark.slow
+def test_a_labeller_that_expects_sway_is_not_misled_by_the_background():
+    def scene(seed, sway):
+        places, commands = wander(seed)
+        frames = film(places, "white", "red", 4)
+        for frame, shift in zip(frames, sway * (np.arange(STEPS) // 2), strict=True):
+            posts = np.roll(np.arange(SIDE) % 11 < 2, shift)
+            frame[(frame > 250).all(-1) & posts] = 0
+        return frames, torch.tensor(places).float(), torch.tensor(commands).float()
+
+    def samples(seed):
+        frames, places, commands = scene(seed, sway=0)
+        mask = torch.arange(STEPS)[:, None] + torch.arange(2) < STEPS
+        nothing = torch.zeros(STEPS, 0)
+        return Batch(torch.tensor(frames), nothing, places, commands[:, None], mask, nothing)
+
+    robot, (video, truth, _) = Windows([map(samples, range(12))], ROBOT), scene(100, sway=1)
+    errors = []
+    for sways in (False, True):
+        torch.manual_seed(0)
+        labels, _ = Labeller(robot, 1, 400, "cpu", sways=sways)(video)
+        errors.append(float((labels[:, :2] - truth).abs().mean()))
+    assert errors[1] < min(errors[0] / 2, 1.5), errors
 
 
 def test_a_run_resumes_with_its_labels_unless_the_videos_have_changed(cli, data, tmp_path):

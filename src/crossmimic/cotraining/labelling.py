@@ -23,13 +23,21 @@ _LEAD = 3
 _FITTED_SAMPLES, _RIDGE = 600, 1e-4
 # How hard a doubtful reading is drawn to its neighbours.
 _STIFFNESS = 0.01
+# How much a swaying camera's affine map typically changes in a tick. The picture is 2 wide.
+_SWAY = (0.006, 0.006, 0.015)
 
 
 class Labeller:
-    """A label is the robot's state and then its action. A tick is `stride` of the robot's steps."""
+    """A label is the robot's state and then its action. A tick is `stride` of the robot's steps.
 
-    def __init__(self, robot: Windows, stride: int, updates: int, device: str) -> None:
-        self._robot, self._stride, self._device = robot, stride, device
+    If the videos' camera `sways`, so does the robot's in training, or the events of a still
+    background would be taken for the body's.
+    """
+
+    def __init__(
+        self, robot: Windows, stride: int, updates: int, device: str, *, sways: bool
+    ) -> None:
+        self._robot, self._stride, self._device, self._sways = robot, stride, device, sways
         truth = self._truth(robot.spread(10_000))
         self._centre = truth.nanmean(0).nan_to_num()
         self._scale = (truth - self._centre).nan_to_num().std(0, correction=0) + 1e-6
@@ -74,7 +82,8 @@ class Labeller:
     def _changes(self, rows: Tensor, margin: int) -> Tensor:
         rows = rows[:, None] + self._stride * torch.arange(-margin, margin + 1)
         (frames,) = self._robot.columns(rows.flatten(), "frames")
-        return colour_changes(frames.unflatten(0, rows.shape))
+        clips = frames.unflatten(0, rows.shape)
+        return colour_changes(_swayed(clips) if self._sways else clips)
 
     def _train(self, moments: Tensor, updates: int) -> None:
         adam = torch.optim.AdamW(self._reader.parameters(), _LEARNING_RATE)
@@ -106,6 +115,19 @@ class Labeller:
         blocks = ((each.to(self._device) >= _THRESHOLD).float() for each in changes.split(_BATCH))
         readings, doubts = map(torch.cat, zip(*map(self._reader, blocks), strict=True))
         return readings.cpu(), doubts.exp().cpu()
+
+
+def _swayed(clips: Tensor) -> Tensor:
+    """uint8 (clips, T, H, W, 3), each as a camera sees it that drifts through its middle frame."""
+    count, length, side = clips.shape[:3]
+    drifts = torch.randn(count, 1, 2, 3) * torch.tensor(_SWAY) * 2 * torch.rand(count, 1, 1, 1)
+    maps = torch.eye(2, 3) + drifts * (torch.arange(length) - length // 2)[:, None, None]
+    # So that edges do not all cross into the next pixel at once.
+    maps[..., 2] += (2 * torch.rand(count, 1, 2) - 1) / side
+    pictures = clips.flatten(0, 1).permute(0, 3, 1, 2).float()
+    grid = functional.affine_grid(maps.flatten(0, 1), [*pictures.shape], align_corners=False)
+    moved = functional.grid_sample(pictures, grid, "nearest", "border", align_corners=False)
+    return moved.byte().permute(0, 2, 3, 1).unflatten(0, (count, length))
 
 
 def _varied(changes: Tensor, device: str) -> Tensor:

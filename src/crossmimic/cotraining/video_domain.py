@@ -35,7 +35,7 @@ class VideoDomain:
         spacing = robot.fps * robot.seconds / robot.horizon
         self._stride = max(round(spacing), 1)
         self._ahead = (torch.arange(robot.horizon) * spacing / self._stride).round().long()
-        # Beside an arm, the videos are taken to show a person.
+        # Beside an arm, the videos are taken to show a person, and from the head.
         self._rate = robot.fps / self._stride / (settings.hand_pace if robot.arms else 1)
         for clip in self._clips:
             if len([*itertools.islice(self._frames(clip), 2)]) < 2:
@@ -47,7 +47,13 @@ class VideoDomain:
         # Every process of a team must find the same labels.
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(settings.seed)
-            labeller = Labeller(robot, self._stride, settings.labeller_steps, settings.device)
+            labeller = Labeller(
+                robot,
+                self._stride,
+                settings.labeller_steps,
+                settings.device,
+                sways=bool(self.rig.arms),
+            )
         with console.progress_bar("Labelling", len(self._clips)) as show:
             for clip in self._clips:
                 found.append(labeller(self._frames(clip)))
