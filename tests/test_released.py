@@ -30,12 +30,13 @@ def name(run):
 def actions(run):
     """For a fixed scene: a bright square that moves."""
     policy, found = crossmimic.load_policy(run), []
+    state = np.linspace(0.3, 0.5, policy.state_dim, dtype=np.float32)
+    for target in Run.open(run).config.target:
+        state = crossmimic.open_dataset(run.parent / target)[0].observations["observation.state"][5]
     policy.reset()
     for step in range(6):
         frame = np.full((32, 32, 3), 40, np.uint8)
         frame[8:16, 2 * step : 2 * step + 8] = 220
-        unit = 500 if run.name == "keypoints" else 1
-        state = unit * np.linspace(0.3, 0.5, policy.state_dim, dtype=np.float32)
         seen = {
             "pixels": frame,
             "state": state,
