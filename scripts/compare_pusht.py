@@ -1,4 +1,4 @@
-"""Print the tables of docs/methods/egobridge.md from results/pusht/.
+"""Print the tables of PushT in docs/ from results/.
 
 python scripts/compare_pusht.py
 """
@@ -10,24 +10,23 @@ import numpy as np
 from scipy import stats
 
 from crossmimic.envs.pusht.env import SOLVED_COVERAGE, SUCCESS_SCORE
-from crossmimic.recipes.tables import PUSHT
+from crossmimic.recipes.tables import PUSHT, TABLES
 
-RESULTS = Path(__file__).parents[1] / "results" / "pusht"
+RESULTS = Path(__file__).parents[1] / "results"
+COMPARED = ("egobridge", "cotrain"), ("egobridge-unbalanced", "egobridge")
 # Two shapes of one area have an intersection over union of c / (2 - c) at the coverage c.
 IOU_SCORE = 2 * 0.9 / (1 + 0.9) / SOLVED_COVERAGE
 
 
-def scores(method):
+def scores(method, task="pusht"):
     """(seeds, settings, episodes)"""
-    return np.array(
-        [
-            [
-                json.loads((RESULTS / f"{setting}_{method}_fast_{seed}.json").read_text())
-                for setting in PUSHT.settings
-            ]
-            for seed in PUSHT.seeds.get(method, (0,))
-        ]
-    )
+    name = f"{task}-video" if method.endswith("-video") else task
+    table = TABLES[name]
+    files = [
+        [RESULTS / name / f"{setting}_{method}_fast_{seed}.json" for setting in table.settings]
+        for seed in table.seeds.get(method, (0,))
+    ]
+    return np.array([[json.loads(file.read_text()) for file in each] for each in files])
 
 
 def percent(method, least=SUCCESS_SCORE):
@@ -49,9 +48,14 @@ def interval(differences):
 
 
 if __name__ == "__main__":
-    for method in ("expert", *PUSHT.seeds):
+    for method in ("expert", *PUSHT.seeds, "egobridge-video"):
         row(f"`{method}`", *map(cell, scores(method).mean((0, 2)), percent(method).T))
     for method in ("egobridge", "cotrain"):
         row(f"`{method}`, IoU", *(f"{rate:.0f}%" for rate in percent(method, IOU_SCORE).mean(0)))
-    lead = percent("egobridge") - percent("cotrain")
-    row("lead over `cotrain`", *map(interval, lead.T), interval(lead.mean(1)))
+    for method, other in COMPARED:
+        lead = percent(method) - percent(other)
+        row(f"`{method}` less `{other}`", *map(interval, lead.T), interval(lead.mean(1)))
+    alone, video, labelled = (
+        percent(each).mean(0) for each in ("target-only", "egobridge-video", "egobridge")
+    )
+    row("the videos' share", *(f"{each:.0%}" for each in (video - alone) / (labelled - alone)))

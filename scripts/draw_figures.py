@@ -1,4 +1,4 @@
-"""Draw the pictures in docs/ from a finished `crossmimic sweep walker --settings full`.
+"""Draw the README's animation from a finished `crossmimic sweep walker --settings full`.
 
 python scripts/draw_figures.py SWEEP_FOLDER
 """
@@ -13,21 +13,13 @@ import crossmimic
 from crossmimic.core.settings import VisionSettings
 from crossmimic.data.video import resample
 from crossmimic.envs.registry import make_env
-from crossmimic.report.curves import plot
 from crossmimic.report.pictures import beside_events
-from crossmimic.run.folder import Run
 from crossmimic.run.rollout import play
 
 PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
 # Seconds 5 to 9 of an episode.
 SHOWN, SCALE = slice(100, 180), 3
 CAPTIONS = "the videos", "their events", "the learned policy", "its events"
-
-
-def draw_curves(sweep, name, methods):
-    runs = [Run.open(path) for m in methods for path in sorted(sweep.glob(f"{m}_full_fast_?"))]
-    curves = {f"{r.config.method}, seed {r.config.settings['seed']}": r.metrics() for r in runs}
-    (PICTURES / name).write_bytes(plot(curves, ["return"]))
 
 
 def draw_walkers(sweep):
@@ -50,7 +42,4 @@ def draw_walkers(sweep):
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1])
-    PICTURES.mkdir(exist_ok=True)
-    draw_curves(folder, "eb-laifo.png", ["eb-laifo", "eb-laifo-plain"])
-    draw_walkers(folder)
+    draw_walkers(Path(sys.argv[1]))
