@@ -127,14 +127,17 @@ def test_videos_that_cannot_be_used_are_refused(cli, data, tmp_path, frames, fla
     assert not (tmp_path / "run").exists()
 
 
-def test_videos_beside_two_arms_train_the_transformer(recordings, data, tmp_path):
+@pytest.mark.report
+def test_videos_beside_two_arms_teach_their_positions(recordings, data, tmp_path):
     options = {"source": data / "videos", "mapping": recordings / "mapping.toml"}
     with pytest.raises(crossmimic.UserError, match="episodes are too short"):
         crossmimic.cotrain(recordings / "robot", tmp_path, **options, preset="smoke")
     options |= {"horizon": 4, "seconds": 0.08}
     run = crossmimic.cotrain(recordings / "robot", tmp_path, **options, preset="smoke")
     robot, video = crossmimic.load_policy(run).bodies
-    assert (video.name, video.action_names) == ("video", robot.action_names)
+    taught = Run.open(run).tensors("samples")["1"]["actions"].isfinite().any(0).any(0)
+    positions = [f"{side}.{axis}" for side in ("left", "right") for axis in "xyz"]
+    assert [*np.array(robot.action_names)[taught]] == [*video.action_names] == positions
     assert np.isfinite(Run.open(run).metrics()[-1]["source_loss"])
 
 

@@ -51,7 +51,7 @@ class Arm:
         self.measured = find_part(arm, body.state_names, rig.metres, rig.radians)
         self.usual_turn = torch.tensor(arm.usual_turn)
         # A hand's orientation says little about a gripper's.
-        self.turns = bool(self.commanded and self.commanded.turns and body.name != named.HUMAN)
+        self.turns = bool(self.commanded and self.commanded.turns and body.name not in named.HANDS)
         is_shown = isinstance(self.measured, PosePart) or rig.shows_pose
         self.shown = self.measured if is_shown else None
 
@@ -96,7 +96,7 @@ class Rig:
         replaced = [arm.shown for arm in arms if isinstance(arm.shown, PosePart)]
         self._kept_state = _others(body.state_names, replaced)
         self._kept_actions = _others(body.action_names, [arm.commanded for arm in arms])
-        if arms and body.name == named.HUMAN:
+        if arms and body.name in named.HANDS:
             self._kept_actions = []
         self.body = replace(
             body,

@@ -10,6 +10,8 @@ HUMAN = "human"
 """The name of a body whose actions are tracked hands."""
 VIDEO = "video"
 """The name of a body whose actions are inferred from its pictures."""
+HANDS = (HUMAN, VIDEO)
+"""Beside an arm, these bodies teach position only."""
 
 SIDES = ("left", "right")
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crossmimic.bodies.rig import RigSpec
+from crossmimic.bodies.rig import Rig, RigSpec
 from crossmimic.core.columns import VIDEO
 from crossmimic.core.errors import UserError
 from crossmimic.core.pictures import fit
@@ -74,6 +74,9 @@ class VideoDomain:
 
     def _samples(self, clip: Clip, labels: Tensor, layout: Body) -> Iterator[Batch]:
         frames, known = self._frames(clip), len(layout.state_names)
+        taught = Rig(self.rig).body.action_names
+        is_taught = torch.tensor([name in taught for name in layout.action_names])
+        actions = labels[:, known:].where(is_taught, torch.nan)
         for rows in torch.arange(len(labels)).split(_BLOCK):
             seen = torch.from_numpy(np.array([*itertools.islice(frames, len(rows))]))
             if len(seen) < len(rows):
@@ -83,7 +86,7 @@ class VideoDomain:
                 frames=seen,
                 wrists=seen[:, None][:, :0],
                 state=labels[rows, :known],
-                actions=labels[ahead.clamp(max=len(labels) - 1), known:],
+                actions=actions[ahead.clamp(max=len(labels) - 1)],
                 mask=ahead < len(labels),
                 labels=torch.zeros(len(rows), 0),
             )
