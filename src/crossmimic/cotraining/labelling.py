@@ -127,7 +127,7 @@ def _swayed(clips: Tensor) -> Tensor:
     pictures = clips.flatten(0, 1).permute(0, 3, 1, 2).float()
     grid = functional.affine_grid(maps.flatten(0, 1), [*pictures.shape], align_corners=False)
     moved = functional.grid_sample(pictures, grid, "nearest", "border", align_corners=False)
-    return moved.byte().permute(0, 2, 3, 1).unflatten(0, (count, length))
+    return moved.byte().permute(0, 2, 3, 1).view(clips.shape)
 
 
 def _varied(changes: Tensor, device: str) -> Tensor:
