@@ -30,7 +30,7 @@ def scores(method, task="pusht"):
 
 
 def percent(method, least=SUCCESS_SCORE):
-    return 100 * (scores(method) > least).mean(2)
+    return 100 * (scores(method) >= least).mean(2)
 
 
 def row(*cells):

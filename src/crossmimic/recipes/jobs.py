@@ -195,7 +195,7 @@ class Plan:
             cores=1,
             device="cpu",
             commit=self.commit,
-            scores=[round(score, 4) for score in played.scores],
+            scores=[round(score, 6) for score in played.scores],
         )
 
 
