@@ -12,7 +12,7 @@ import lab
 import numpy as np
 
 import crossmimic
-from crossmimic.data.video import probe
+from crossmimic.data.episode_video import probe
 
 GUIDE = (Path(__file__).parents[1] / "docs/recordings.md").read_text()
 

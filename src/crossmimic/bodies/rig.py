@@ -15,7 +15,7 @@ from torch import Tensor
 from crossmimic.bodies import rigid
 from crossmimic.bodies.arms import ArmSpec, Part, PosePart, find_part
 from crossmimic.core import columns as named
-from crossmimic.core.types import Body
+from crossmimic.core.types import ActionMeaning, Body
 
 
 class RigSpec(BaseModel, frozen=True):
@@ -25,6 +25,8 @@ class RigSpec(BaseModel, frozen=True):
     horizon: int
     seconds: float
     """What the `horizon` samples of a chunk last."""
+    meanings: tuple[ActionMeaning, ...] = ()
+    """One for each of the body's actions. Runs of format 1 have none."""
     arms: tuple[ArmSpec, ...] = ()
     metres: float = 1
     radians: float = 1

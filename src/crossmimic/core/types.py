@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,6 +52,19 @@ class Body:
     """The components of the proprioception."""
     view_width: float | None = None
     """Where the camera looks straight down on the plane of x and y: its width in their units."""
+
+
+ActionKind = Literal["position", "change", "velocity"]
+
+
+@dataclass(frozen=True)
+class ActionMeaning:
+    """What one component of an action commands. None stands for what nothing decides."""
+
+    kind: ActionKind | None = None
+    unit: str | None = None
+    measured: int | None = None
+    """The component of the state that it moves. A position has the same unit and zero."""
 
 
 def unnamed(count: int) -> tuple[str, ...]:

@@ -36,6 +36,8 @@ class Stored:
     cameras: Collection[str]
     """Those that are on disk, which in a partial copy may not be all."""
     task: str = ""
+    number: int | None = None
+    """What the dataset itself calls the episode, if not its place in the order."""
 
     @classmethod
     def unreadable(cls, name: str, error: Exception) -> Self:
@@ -66,6 +68,8 @@ class Dataset(Sequence[Episode]):
     """The head camera, where the format says which that is."""
     view_width: float | None = None
     warnings: Sequence[str] = ()
+    fps_assumed: bool = False
+    """The files state no rate."""
 
     @property
     def lengths(self) -> list[int]:
@@ -122,6 +126,18 @@ class Dataset(Sequence[Episode]):
                     raise ValueError(f"{key} has the shape {values.shape}, and not {shape}")
                 numbers[key] = values.reshape(shape)
         return numbers
+
+    def times(self, index: int) -> NDArray[np.float64]:
+        """Each step's seconds since the episode's first, rising."""
+        return np.arange(self.stored[index].length) / self.fps
+
+    def stretches(self, index: int) -> list[slice]:
+        """The episode's steps, cut at each gap in its clock."""
+        return [slice(0, self.stored[index].length)]
+
+    def tasks(self, index: int) -> Sequence[str]:
+        """Each step's task."""
+        return [self.stored[index].task] * self.stored[index].length
 
     def vectors(self, index: int, numbers: Numbers) -> tuple[NDArray[Any], NDArray[Any]]:
         """The state and the actions, provided that they are finite. A person's may be lost."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from crossmimic.core import columns as named
 from crossmimic.core.types import Frames
-from crossmimic.data import arrays, video
+from crossmimic.data import arrays, episode_video
 from crossmimic.data.dataset import Dataset, Numbers, Stored
 from crossmimic.data.hdf5.contents import opened
 
@@ -24,7 +24,7 @@ def read_egodex(file: Path, root: h5py.File, known: Dataset | None) -> Dataset:
     present = [_CAMERA] if film.is_file() else []
     fps, cameras = (known.fps, known.cameras) if known else (_FPS, {})
     if present and not cameras:
-        fps, shape, _ = video.probe(film)
+        fps, shape, _ = episode_video.probe(film)
         cameras = {_CAMERA: shape}
     # A task that can be done both ways has two descriptions.
     second = _text(root.attrs.get("which_llm_description")) == "2"
@@ -67,6 +67,6 @@ def _numbers(file: Path) -> Numbers:
 
 
 def _frames(film: Path, steps: int, _camera: str) -> Iterator[Frames]:
-    if (claimed := video.probe(film)[2]) > steps + 1:
+    if (claimed := episode_video.probe(film)[2]) > steps + 1:
         raise ValueError(f"{film.name} has {claimed} pictures for {steps} steps")
-    return video.read_frames(film)
+    return episode_video.read_frames(film)

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from crossmimic.core.types import Frames
-from crossmimic.data import video
+from crossmimic.data import episode_video
 from crossmimic.data.arrays import decode_picture
 from crossmimic.data.dataset import DAMAGE, MAX_COMPONENTS, Dataset, Numbers, Stored
 from crossmimic.data.lerobot.info import ACTION, IS_HEAD, STATE, VIEW_WIDTH, Info, read_info
@@ -152,7 +152,7 @@ def _numbers(place: Place, columns: Collection[str]) -> Numbers:
 
 def _frames(path: Path, place: Place, key: str) -> Iterator[Frames]:
     if key in place.videos:
-        yield from video.read_frames(*place.videos[key])
+        yield from episode_video.read_frames(*place.videos[key])
         return
     for cell in _rows(place, [key])[key]:
         picture = cell.as_py()
