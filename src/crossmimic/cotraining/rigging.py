@@ -14,6 +14,7 @@ from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.cotraining.demonstrations import Demonstrations, Motion
 from crossmimic.cotraining.parts import parts_of
 from crossmimic.cotraining.settings import CotrainSettings
+from crossmimic.data.actions import action_meanings
 from crossmimic.data.mapping import ArmEntry
 from crossmimic.nn.observations import Inputs
 
@@ -38,6 +39,7 @@ def new_rig(
                 fps=dataset.fps,
                 horizon=settings.horizon,
                 seconds=entry.seconds or seconds * (settings.hand_pace if is_hand else 1),
+                meanings=action_meanings(dataset, entry),
                 arms=_arms(source, calibrated),
                 metres=0.001 if entry.millimetres else 1,
                 radians=math.pi / 180 if entry.degrees else 1,

@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, FiniteFloat, PositiveFloat, ValidationError
 
 from crossmimic.core.columns import SIDES
 from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.core.files import StrPath, read_toml
 from crossmimic.core.settings import Checked
+from crossmimic.core.types import ActionKind
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda it: [it] if isinstance(it, str) else it)]
+Unit = Literal["radians", "degrees", "ticks", "-100..100", "0..100", "metres", "millimetres"]
+Sign = Literal[1, -1]
 
 
 class ArmEntry(Checked):
@@ -37,6 +40,13 @@ class Entry(Checked):
     fps: float | None = Field(None, gt=0, le=10_000)
     seconds: float | None = Field(None, gt=0, le=600)
     angles: Names = ()
+    kind: ActionKind | dict[str, ActionKind] | None = None
+    """Like the next four: for all the actions but the grippers, or for each by its name."""
+    unit: Unit | dict[str, Unit] | None = None
+    sign: Sign | dict[str, Sign] | None = None
+    scale: PositiveFloat | dict[str, PositiveFloat] | None = None
+    offset: FiniteFloat | dict[str, FiniteFloat] | None = None
+    """The URDF's joint is sign * scale * the recorded one + offset, all in `unit`."""
     degrees: bool = False
     millimetres: bool = False
     intrinsics: tuple[float, float, float, float] | None = None
