@@ -47,6 +47,13 @@ def cannot_write(path: Path, cause: Exception) -> UserError:
     )
 
 
+def require_new_file(path: StrPath) -> Path:
+    """No command overwrites a file unasked."""
+    if os.path.lexists(path):
+        raise UserError(f"{path} exists. Remove it, or choose another --out.")
+    return Path(path)
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")

@@ -129,6 +129,8 @@ def write_video(
     A `fine` one is for training on: it keeps colour at full resolution and is quick to seek in.
     """
     options = {"crf": "8", "g": "20", "preset": "veryfast"} if fine else {"crf": str(crf)}
+    # B-frames are stored out of order, which breaks where LeRobot joins files without decoding.
+    options["bf"] = "0"
     with (
         replacing(path) as draft,
         av.open(str(draft.absolute()), "w", format="mp4") as container,

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from crossmimic.core.errors import UserError
-from crossmimic.core.files import StrPath
+from crossmimic.core.files import StrPath, require_new_file
 from crossmimic.core.settings import Framing, VisionSettings
 from crossmimic.core.types import Frames
 from crossmimic.data import video
@@ -47,9 +47,7 @@ def require_new_video(out: StrPath) -> Path:
     out = Path(out)
     if out.suffix.lower() != ".mp4":
         raise UserError(f"--out is {out}. Give a file name that ends in .mp4.")
-    if out.exists():
-        raise UserError(f"{out} exists. Remove it, or choose another --out.")
-    return out
+    return require_new_file(out)
 
 
 def preview_events(
