@@ -54,7 +54,7 @@ import sys
 sys.modules.update(mujoco=None, dm_control=None, gymnasium=None, av=None, pymunk=None)
 import crossmimic, numpy
 policy = crossmimic.load_policy({str(tmp_path)!r})
-print(policy.act(numpy.zeros((480, 640, 3), "uint8")).shape)"""
+print(policy.act(numpy.full((480, 640, 3), 99, "uint8")).shape)"""
     assert subprocess.check_output([sys.executable, "-c", program]).strip() == b"(2,)"
 
 

@@ -14,6 +14,10 @@ class Setback(UserError):
     """A failure outside the learner, which can therefore still be saved."""
 
 
+class ImpossibleObservation(UserError):
+    """An observation unlike all that a policy has learned from, for which it gives no command."""
+
+
 def unknown_name(kind: str, name: str, choices: Iterable[str]) -> UserError:
     """The error for a misspelt name: the nearest match, and the choices where they are few."""
     choices = list(choices)

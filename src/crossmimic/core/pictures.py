@@ -11,6 +11,9 @@ from crossmimic.core.types import Frames
 MAX_SIDE = 8192
 """Of any picture, in pixels. It admits 8K video."""
 
+# The brightest that a covered sensor's noise gets, or video's black in its limited range.
+_BLACK = 16
+
 
 def require_size(height: float, width: float, name: object) -> None:
     if max(height, width) > MAX_SIDE:
@@ -29,6 +32,11 @@ def checked_frame(observation: Any, name: str = "The observation") -> Frames:
         )
     require_size(pixels.shape[0], pixels.shape[1], name)
     return np.ascontiguousarray(pixels)
+
+
+def is_black(frame: Frames) -> bool:
+    """One lit pixel is a picture: a simulator may draw a dot on nothing."""
+    return bool(frame.max() <= _BLACK)
 
 
 def fit(frame: Frames, size: int, *, whole: bool = False) -> Frames:

@@ -27,8 +27,11 @@ class Guarded(gymnasium.Wrapper[Any, Any, Any, Any]):
         try:
             return method(*arguments, **options)
         except Exception as error:
-            place = traceback.extract_tb(error.__traceback__)[-1]
             raise Setback(
-                f"{self._name} failed in {method.__name__}(), at {place.filename}, line "
-                f"{place.lineno}: {type(error).__name__}: {first_line(error)}"
+                f"{self._name} failed in {method.__name__}(), {located(error)}"
             ) from error
+
+
+def located(error: BaseException) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"at {place.filename}, line {place.lineno}: {type(error).__name__}: {first_line(error)}"

@@ -11,6 +11,8 @@ from crossmimic.core.errors import INSTALL_EGL, UserError
 @functools.cache
 def prefer_headless() -> None:
     """Choose EGL on Linux, unless the user chose otherwise. MuJoCo reads this on import."""
+    # pygame greets on stdout, where the JSON goes.
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     if sys.platform == "linux" and ctypes.util.find_library("EGL"):
         os.environ.setdefault("MUJOCO_GL", "egl")
         # For pictures this small, Mesa's worker threads cost more than they save.

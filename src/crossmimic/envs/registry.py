@@ -9,7 +9,9 @@ import numpy as np
 
 from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.envs import BUILT_IN
-from crossmimic.envs.guard import Guarded
+from crossmimic.envs.guard import Guarded, located
+from crossmimic.envs.headless import prefer_headless
+from crossmimic.envs.rate import step_rate
 
 Env = gymnasium.Env[Any, Any]
 
@@ -35,6 +37,7 @@ def make_env(name: str, look: str = "default", size: int | None = None) -> Env:
     """Make a built-in environment, or a Gymnasium one by `Id` or `module:Id`.
 
     `size` sets that of a built-in environment's frames; others render as they please.
+    Its `metadata["render_fps"]` is its steps per second.
     """
     if name in BUILT_IN:
         sized: dict[str, Any] = {} if size is None else {"size": size}
@@ -55,24 +58,26 @@ def make_env(name: str, look: str = "default", size: int | None = None) -> Env:
         raise UserError(f"{name} has the actions {actions}. Give it a bounded Box of floats.")
     if "rgb_array" not in env.metadata.get("render_modes", ()):
         raise UserError(f"{name} does not render. Add 'rgb_array' to its metadata's render_modes.")
-    if not env.metadata.get("render_fps"):
+    if not env.metadata["render_fps"]:
         raise UserError(f"{name} states no rate. Put its steps per second in metadata.render_fps.")
-    return Guarded(env, name)
+    return env
 
 
 def _make_users(name: str, look: str) -> Env:
     module, _, env_id = name.rpartition(":")
+    prefer_headless()
     try:
         if module:
             importlib.import_module(module)
         # A user's environment has looks if its constructor takes one.
         options: dict[str, Any] = {} if look == "default" else {"look": look}
-        return gymnasium.make(env_id, render_mode="rgb_array", **options)
+        env = Guarded(gymnasium.make(env_id, render_mode="rgb_array", **options), name)
+        env.metadata = {**env.metadata, "render_fps": step_rate(env)}
+        return env
     except ImportError as error:
         raise UserError(f"Cannot load {name}: {error}. Install it, or set PYTHONPATH.") from error
     except gymnasium.error.NameNotFound as error:
         others = [known for known in gymnasium.registry if not known.startswith("crossmimic/")]
         raise unknown_name("environment", name, [*BUILT_IN, *others]) from error
-    except (gymnasium.error.Error, TypeError, KeyError, ValueError) as error:
-        cause = f"{type(error).__name__}: {error}"
-        raise UserError(f"Cannot make {name} in the look {look!r} ({cause}).") from error
+    except (Exception, SystemExit) as error:
+        raise UserError(f"Cannot make {name} in the look {look!r}, {located(error)}") from error

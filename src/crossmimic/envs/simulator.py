@@ -59,7 +59,8 @@ class Simulator:
 
 
 def render(env: Env) -> Frames:
-    frame = np.ascontiguousarray(env.render())
+    """A copy, since an environment may draw every frame into the same array."""
+    frame = np.array(env.render(), order="C")
     if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3:
         raise UserError(
             f"The environment renders {frame.dtype} {frame.shape}. "
@@ -73,7 +74,7 @@ def wrist_cameras(env: Env) -> tuple[str, ...]:
 
 
 def render_wrists(env: Env) -> dict[str, Frames]:
-    return {key: env.get_wrapper_attr("render_wrist")(key) for key in wrist_cameras(env)}
+    return {key: np.array(env.get_wrapper_attr("render_wrist")(key)) for key in wrist_cameras(env)}
 
 
 def read_state(env: Env, observation: Any) -> Vector:
@@ -84,5 +85,5 @@ def read_state(env: Env, observation: Any) -> Vector:
 def read_proprioception(env: Env, observation: Any) -> Vector:
     """The observation's `agent_pos`. Where it has none, all of the state."""
     if isinstance(env.observation_space, spaces.Dict) and "agent_pos" in observation:
-        return np.asarray(observation["agent_pos"], np.float32).ravel()
+        return np.array(observation["agent_pos"], np.float32).ravel()
     return read_state(env, observation)

@@ -10,6 +10,7 @@ from contextlib import closing
 import numpy as np
 import torch
 
+from crossmimic.core.errors import ImpossibleObservation
 from crossmimic.core.files import StrPath
 from crossmimic.core.types import Policy, Tree
 from crossmimic.envs.registry import make_env
@@ -52,10 +53,15 @@ def _rows(
     step = simulator.reset(int(torch.randint(2**32, 2**62, ())))
     yield explorer.observe(step, first=True) | {"action": np.zeros(simulator.action_dim, "f")}
     policy.reset()
-    for _ in range(0, settings.short_episode_steps, settings.action_repeat):
-        step, action = simulator.follow(
-            lambda seen: policy.act(seen_by(policy, simulator.env, seen))
-        )
+    for elapsed in range(0, settings.short_episode_steps, settings.action_repeat):
+        try:
+            step, action = simulator.follow(
+                lambda seen: policy.act(seen_by(policy, simulator.env, seen))
+            )
+        except ImpossibleObservation:
+            if not elapsed:
+                raise
+            return
         yield explorer.observe(step, first=False) | {"action": action}
         if step.terminated or step.truncated:
             return

@@ -8,8 +8,10 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from crossmimic.core.pictures import checked_frame, fit
+from crossmimic.core.errors import ImpossibleObservation
+from crossmimic.core.pictures import checked_frame, fit, is_black
 from crossmimic.core.settings import VisionSettings
+from crossmimic.core.types import Frames, Vector
 from crossmimic.nn.encoders import ENCODERS
 from crossmimic.nn.layers import Standardizer
 from crossmimic.nn.observations import PIXELS, checked_vector, require_keys
@@ -48,19 +50,30 @@ class PixelPolicy(ActorPolicy):
         super().reset()
         self._stack.clear()
 
+    def act(self, observation: Any) -> Vector:
+        if is_black(self._picture(observation)):
+            raise ImpossibleObservation(
+                f"The picture of the camera {PIXELS!r} is all black. Check that the camera is "
+                "connected, uncovered and lit."
+            )
+        return super().act(observation)
+
+    def _picture(self, observation: Any) -> Frames:
+        if not self.sensors:
+            return checked_frame(observation)
+        require_keys(observation, [PIXELS, *self.sensors])
+        return checked_frame(observation[PIXELS])
+
     def perceive(self, observation: Any) -> Tensor:
         """Take in an RGB frame of any size, and return its planes.
 
         With sensors, the frame is `pixels` in a dictionary that has them too.
         """
-        if self.sensors:
-            require_keys(observation, [PIXELS, *self.sensors])
-            self._readings = [
-                torch.tensor(checked_vector(observation, key, width), device=self.device)
-                for key, width in self.sensors.items()
-            ]
-            observation = observation[PIXELS]
-        frame = torch.from_numpy(fit(checked_frame(observation), self.vision.size).copy())
+        frame = torch.from_numpy(fit(self._picture(observation), self.vision.size).copy())
+        self._readings = [
+            torch.tensor(checked_vector(observation, key, width), device=self.device)
+            for key, width in self.sensors.items()
+        ]
         # An episode begins as if the camera had always shown its first frame.
         planes = self.perception(torch.stack([self._frame if self._stack else frame, frame]))[0]
         self._stack.extend([planes] * (1 if self._stack else self.vision.stack))

@@ -1,5 +1,6 @@
 """Play a policy as it would be deployed."""
 
+import copy
 import statistics
 from collections import defaultdict
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from typing import Any
 
 import torch
 
+from crossmimic.core.errors import ImpossibleObservation
 from crossmimic.core.pictures import fit
 from crossmimic.core.types import Frames, Policy, Vector
 from crossmimic.envs.offers import sensors
@@ -39,7 +41,7 @@ class Evaluation:
     scores: list[float]
     """Each episode's sum of rewards or, where `metadata["score"]` is `best`, its best one."""
     success: float | None
-    """The share of episodes that end with `is_success` in their info, where there is one."""
+    """The share of episodes that end with `is_success` or `success` in their info, if any do."""
 
     @property
     def episodes(self) -> int:
@@ -53,30 +55,41 @@ class Evaluation:
 def play(
     policy: Policy, env: Env, seed: int, *, film_size: int = 0, steps: int = MAX_EPISODE_STEPS
 ) -> Rollout:
-    """One episode. With a `film_size`, its steps are kept, with frames of that size."""
-    observation, info = env.reset(seed=seed)
+    """One episode. With a `film_size`, its steps are kept, with frames of that size.
+
+    It ends as a failure where the policy refuses what it has come to see.
+    """
+    observation, _ = env.reset(seed=seed)
     policy.reset()
-    frames, observations, actions, rewards = [], [], [], []
-    wrists = defaultdict(list)
+    frames, observations, actions = [], [], []
+    rewards: list[float] = []
+    wrists, success = defaultdict(list), None
     with torch.random.fork_rng([]):
         # A policy may draw random numbers.
         torch.default_generator.manual_seed(seed)
         for _ in range(steps):
-            action = policy.act(seen_by(policy, env, observation))
+            try:
+                action = policy.act(seen_by(policy, env, observation))
+            except ImpossibleObservation:
+                if not rewards:
+                    raise
+                # A task that has no measure of success gets no rate of 0 from this.
+                success = None if success is None else False
+                break
             if film_size:
                 frames.append(fit(render(env), film_size))
                 for key, frame in render_wrists(env).items():
                     wrists[key].append(fit(frame, film_size))
-                observations.append(observation)
-                actions.append(action)
+                # An environment may change both in place.
+                observations.append(copy.deepcopy(observation))
+                actions.append(action.copy())
             observation, reward, terminated, truncated, info = env.step(action)
             rewards.append(float(reward))
+            success = info.get("is_success", info.get("success"))
             if terminated or truncated:
                 break
     score = max(rewards) if env.metadata.get("score") == "best" else sum(rewards)
-    return Rollout(
-        seed, score, info.get("is_success"), frames, wrists, observations, actions, rewards
-    )
+    return Rollout(seed, score, success, frames, wrists, observations, actions, rewards)
 
 
 def seen_by(policy: Policy, env: Env, observation: Any) -> Any:
