@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from crossmimic.core.errors import UserError
-from crossmimic.core.files import read_toml
+from crossmimic.core.files import read_toml, replacing
 from crossmimic.core.settings import Framing, RunSettings, Settings, VisionSettings
 from crossmimic.cotraining.settings import CotrainSettings
 from crossmimic.imitation.settings import ImitationSettings
@@ -111,7 +111,12 @@ def resume(run: str, steps: int | None = None) -> None:
 
 
 def eval(run: str, as_json: bool = False, **options: Any) -> None:
-    """Score a run's policy."""
+    """Score a run's policy in a simulator, or on recorded episodes that it has not trained on."""
+    if "data" in options:
+        _refuse(options, ("env", "look", "episodes", "seed"), "a simulator. Leave it or --data out")
+        _eval_on_data(run, as_json, **options)
+        return
+    _refuse(options, ("mapping", "plot"), "recorded episodes. Add --data")
     from crossmimic.run.console import figure
     from crossmimic.run.evaluation import evaluate
 
@@ -178,19 +183,35 @@ def train_expert(config: str | None = None, **options: Any) -> None:
     _conclude(train_expert(**_read_config(config, Settings) | options))
 
 
+def _eval_on_data(run: str, as_json: bool, plot: str | None = None, **options: Any) -> None:
+    from crossmimic.cotraining.scoring.judging import evaluate_on_data
+    from crossmimic.report.motion import plot_motion
+
+    if plot and Path(plot).suffix.lower() != ".png":
+        raise UserError(f"--plot is {plot}. End it in .png.")
+    verdict = evaluate_on_data(run, **options)
+    if plot:
+        with replacing(Path(plot)) as draft:
+            draft.write_bytes(plot_motion(verdict.traces))
+    print(json.dumps(verdict.model_dump(exclude={"traces"})) if as_json else verdict)
+
+
+def _refuse(options: dict[str, Any], names: tuple[str, ...], purpose: str) -> None:
+    if given := [name for name in names if name in options]:
+        raise UserError(f"--{given[0]} is for {purpose}.")
+
+
 def _conclude(run: Path) -> None:
     from crossmimic.run.folder import Run
+    from crossmimic.run.verdict import Verdict
 
     if os.environ.get("RANK", "0") != "0":
         return  # Under torchrun, the first process speaks for all.
     opened = Run.open(run)
     if opened.config.env:
         eval(str(run))
-    elif errors := [{}, *opened.metrics()][-1].get("held_out"):
-        width = max(map(len, [*errors, title := "Held-out error"]))
-        print(f"{title:{width}}  {'policy':>10}  {'holding still':>13}")
-        for label, (own, still) in errors.items():
-            print(f"{label:{width}}  {own:10.4g}  {still:13.4g}")
+    elif verdict := Verdict.of(opened):
+        print(verdict)
     if (page := run / "report.html").exists():
         print(f"Report: {page}")
 

@@ -44,7 +44,7 @@ def build_parser() -> argparse.ArgumentParser:
         # A flag that is not given is not passed on, so each default is stated once, in the library.
         added = subparsers.add_parser(
             run.__name__.replace("_", "-"),
-            help=inspect.getdoc(run),
+            help=_literal(inspect.getdoc(run) or ""),
             description=inspect.getdoc(run),
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,
@@ -154,6 +154,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = command(commands.eval).add_argument
     add("run", metavar="RUN")
+    add("--data", metavar="PATH", help=f"score on these recordings instead: {_DATASETS}")
+    add("--mapping", metavar="TOML", help=f"with --data: {_MAPPING} (default: the run's)")
+    add("--plot", metavar="FILE.png", help="with --data: draw planned against recorded motion")
     add("--env", help="default: the run's")
     add("--look", help="default: the run's")
     add("--episodes", type=int, metavar="N", help="default: 10")
@@ -199,6 +202,11 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _literal(text: str) -> str:
+    """argparse reads help as a format string."""
+    return text.replace("%", "%%")
+
+
 def _add_settings(
     parser: argparse.ArgumentParser,
     model: type[BaseModel],
@@ -211,6 +219,7 @@ def _add_settings(
         field, flag = model.model_fields[name], "--" + name.replace("_", "-")
         text, default = str(field.description), defaults.get(name, field.default)
         text += "" if default in (None, "", ()) else f" Default: {default}."
+        text = _literal(text)
         if field.annotation is bool:
             group.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)
         elif field.title:

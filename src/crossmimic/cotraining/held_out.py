@@ -1,4 +1,4 @@
-"""Without a simulator, a policy is scored on episodes that it has not trained on."""
+"""Without a simulator, the learning curve follows the error on episodes that are held out."""
 
 from collections.abc import Iterator
 
@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 
 from crossmimic.bodies import rigid
-from crossmimic.core import columns as named
+from crossmimic.bodies.rig import Arm, Rig
 from crossmimic.core.types import Tree
+from crossmimic.cotraining.scoring.guesses import meanings_of
 from crossmimic.data.windows import Windows
 from crossmimic.nn.chunk_policy import ChunkPolicy
 
@@ -15,10 +16,11 @@ _SAMPLES, _BATCH = 512, 32
 
 
 def held_out_errors(policy: ChunkPolicy, windows: Windows) -> Tree:
-    """Mean errors over whole chunks: the policy's, and those of repeating the first action.
+    """Mean errors over whole chunks: the policy's, and those of holding still.
 
-    `held_out` has both in real units. `error_over_still` is the ratio of their sums, in which each
-    component counts in units of its own spread.
+    `held_out` has both in real units, or None where nothing measures what to hold.
+    `error_over_still` is the ratio of their sums, in which each component that can be held counts
+    in units of its own spread.
     """
     device, parts = policy.units[0].origins.device, []
     with torch.random.fork_rng([]), torch.no_grad():
@@ -27,30 +29,48 @@ def held_out_errors(policy: ChunkPolicy, windows: Windows) -> Tree:
             batch = windows.take(rows).to(device)
             true = batch.actions.where(batch.mask[..., None], torch.nan)
             planned = policy.sample(batch.frames, batch.wrists, batch.state)
-            parts.append(torch.stack([true, planned, true[:, :1].expand_as(true)]))
-    true, *guesses = torch.cat(parts, 1).cpu()
-    # A hand that is lost at a chunk's start cannot be held still, so it counts for neither.
-    true = true.where(guesses[1].isfinite(), torch.nan)
-    errors = [dict(_errors(policy, guess, true)) for guess in guesses]
-    scale = policy.units[0].action_scale.cpu()
-    own, still = (((guess - true) / scale).abs().nansum() for guess in guesses)
-    table = {label: [each[label] for each in errors] for label in errors[0]}
-    return {
-        "error_over_still": float(own / still.clamp(min=1e-9)),
-        "held_out": {label: pair for label, pair in table.items() if pair[0] == pair[0]},
-    }
+            still = _holding_still(policy.rig, batch.state)[:, None].expand_as(true)
+            parts.append(torch.stack([true, planned, still]))
+    true, planned, still = torch.cat(parts, 1).cpu()
+    own, held = (dict(_errors(policy.rig, guess, true)) for guess in (planned, still))
+    table = {label: [own[label], held[label]] for label in own if own[label] is not None}
+    scale, true = policy.units[0].action_scale.cpu(), true.where(still.isfinite(), torch.nan)
+    missed, moved = (float(((guess - true) / scale).abs().nansum()) for guess in (planned, still))
+    return ({"error_over_still": missed / moved} if moved else {}) | {"held_out": table}
 
 
-def _errors(policy: ChunkPolicy, guess: Tensor, true: Tensor) -> Iterator[tuple[str, float]]:
-    names, start = policy.bodies[0].action_names, 0
-    for arm in policy.rig.arms:
-        position = slice(start, start + len(named.POSITION))
-        distance = (guess - true)[..., position].norm(dim=-1)
-        yield f"{arm.side} position, mm", 1000 * float(distance.nanmean())
-        start += len(arm.names(arm.turns))
-        if arm.turns:
-            a, b = (rigid.from_euler(each[..., position.stop : start]) for each in (guess, true))
-            angle = 2 * (a * b).sum(-1).abs().clamp(max=1).acos()
-            yield f"{arm.side} orientation, degrees", float(angle.rad2deg().nanmean())
-    others = (guess - true)[..., start:].abs().nanmean((0, 1))
-    yield from zip(names[start:], others.tolist(), strict=True)
+def pose_errors(arm: Arm, guess: Tensor, true: Tensor) -> Iterator[tuple[str, float | None]]:
+    """Means over poses, (..., 7), of which those that are NaN do not count."""
+    yield f"{arm.side} position, mm", _mean(1000 * (guess - true)[..., :3].norm(dim=-1))
+    if arm.turns:
+        angle = 2 * (guess * true)[..., 3:].sum(-1).abs().clamp(max=1).acos()
+        yield f"{arm.side} orientation, degrees", _mean(angle.rad2deg())
+
+
+def _holding_still(rig: Rig, state: Tensor) -> Tensor:
+    """As the network sees both: the state for a position, and zero for a change or a velocity."""
+    columns = dict(zip(rig.body.state_names, state.T, strict=True))
+    unknown, recorded = state.new_full((len(state),), torch.nan), rig.spec.body
+    still = dict(columns)
+    for name, meaning in zip(recorded.action_names, meanings_of(rig.spec), strict=True):
+        if meaning.kind != "position":
+            still[name] = torch.zeros_like(unknown)
+        elif meaning.measured is not None:
+            still[name] = columns.get(recorded.state_names[meaning.measured], unknown)
+    for arm in rig.arms:
+        still |= {name: columns.get(name, unknown) for name in arm.names(arm.turns)}
+    return torch.stack([still.get(name, unknown) for name in rig.body.action_names], 1)
+
+
+def _errors(rig: Rig, guess: Tensor, true: Tensor) -> Iterator[tuple[str, float | None]]:
+    widths = [len(arm.names(arm.turns)) for arm in rig.arms]
+    *poses, others = torch.stack([guess, true]).split([*widths, true.shape[-1] - sum(widths)], -1)
+    for arm, pose in zip(rig.arms, poses, strict=True):
+        turn = rigid.from_euler(pose[..., 3:]) if arm.turns else pose[..., :0]
+        yield from pose_errors(arm, *torch.cat([pose[..., :3], turn], -1))
+    misses = (others[0] - others[1]).abs().unbind(-1)
+    yield from zip(rig.body.action_names[sum(widths) :], map(_mean, misses), strict=True)
+
+
+def _mean(values: Tensor) -> float | None:
+    return float(values.nanmean()) if values.isfinite().any() else None

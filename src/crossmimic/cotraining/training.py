@@ -15,6 +15,7 @@ from crossmimic.cotraining.demonstrations import Demonstrations
 from crossmimic.cotraining.fine_tuning import earlier_policy, inherited
 from crossmimic.cotraining.footage import Footage, open_source
 from crossmimic.cotraining.preparation import Prepared, prepare
+from crossmimic.cotraining.scoring.judging import keep_history, keep_verdict
 from crossmimic.cotraining.settings import CotrainSettings, resolve
 from crossmimic.data.mapping import read_mapping
 from crossmimic.data.windows import Windows
@@ -104,7 +105,7 @@ def cotrain(
             stored = {"samples": _samples(prepared.windows), "inferred": prepared.inferred}
             kept = {name: tree for name, tree in stored.items() if tree}
             run = stack.enter_context(Run.create(out, config, **kept))
-        _train(run, prepared)
+        _train(run, prepared, *opened)
     return run.path
 
 
@@ -121,13 +122,21 @@ def continue_cotraining(run: Run) -> None:
             f"The datasets or the mapping of {run.path} have changed since it began. Restore "
             "them, or start a new run with this one as --init."
         )
-    _train(run, prepared)
+    _train(run, prepared, *opened)
 
 
-def _train(run: Run, prepared: Prepared) -> None:
+def _train(
+    run: Run,
+    prepared: Prepared,
+    targets: Sequence[Demonstrations],
+    sources: Sequence[Demonstrations | Footage],
+) -> None:
+    if team.leads():
+        keep_history(run, prepared.learner.policy, targets, sources)
     scene = Scene(run.config.env, run.config.look) if run.config.env else None
     Loop(run, prepared.settings, prepared.learner, scene, prepared.measure).train()
     if team.leads():
+        keep_verdict(run, targets)
         write_report(run)
 
 

@@ -21,12 +21,14 @@ from crossmimic.nn.chunk_policy import ChunkPolicy
 from crossmimic.report import curves
 from crossmimic.report.domains import compare_domains
 from crossmimic.report.inferred import draw_inferred
+from crossmimic.report.motion import plot_motion
 from crossmimic.report.pictures import beside_events, enlarged
 from crossmimic.run.console import figure
 from crossmimic.run.evaluation import open_env
 from crossmimic.run.folder import Run
 from crossmimic.run.policies import load_policy
 from crossmimic.run.rollout import Rollout, play
+from crossmimic.run.verdict import Verdict
 
 CLIP_FRAMES = 120
 """Decisions in the clips that compare the expert with the learner."""
@@ -48,10 +50,13 @@ def write_report(run: Run, others: Sequence[Run] = ()) -> Path:
     compared = {str(each.path): each.metrics() for each in (run, *others)}
     logged = dict.fromkeys(name for row in curve for name in row)
     details = [name for name in logged if name not in _NOT_DETAILS]
+    verdict = Verdict.of(run)
     page = _TEMPLATES.get_template("report.html.jinja").render(
         {"clips": {}, "comparisons": [], "scores": [], "inferred": None, **shown},
         name=run.path.resolve().name,
         config=config,
+        verdict=verdict,
+        motion=plot_motion(verdict.traces) if verdict else None,
         last=curve[-1] if curve else None,
         warnings=list(dict.fromkeys(warning for row in curve for warning in row["warnings"])),
         returns=curves.plot(compared, ["return"], unit) if config.env else None,

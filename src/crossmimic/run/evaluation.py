@@ -39,7 +39,10 @@ def open_env(run: Run, name: str | None = None, look: str | None = None) -> Env:
     """The run's own environment and look, unless others are named."""
     config = run.config
     if not (name := name or config.env):
-        raise UserError(f"{run.path} was trained without an environment. Name one with --env.")
+        raise UserError(
+            f"{run.path} was trained without an environment. Name one with --env, or give "
+            "recordings with --data."
+        )
     # A co-trained policy scales its frames down itself, as it did those of its datasets.
     size = None if config.kind == "cotrain" else config.settings.get("size")
     return make_env(name, look or config.look, size)

@@ -1,0 +1,40 @@
+"""A policy's plans, drawn over the motion that was recorded."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from crossmimic.report.curves import png
+from crossmimic.run.verdict import Trace
+
+_COLUMNS, _MAX_PANELS = 3, 60
+_RECORDED, _PLANNED = "#1c1e21", "#d55e00"
+
+
+def plot_motion(traces: Sequence[Trace]) -> bytes:
+    """A PNG with a panel per component."""
+    traces = traces[:_MAX_PANELS]
+    columns = min(len(traces), _COLUMNS)
+    rows = math.ceil(len(traces) / columns)
+    height = 1.5 * rows + 0.8
+    # Fixed margins, since fitting them to dozens of panels takes seconds.
+    margins = {"left": 0.07, "right": 0.99, "bottom": 0.5 / height, "top": 1 - 0.6 / height}
+    figure = Figure((9, height), dpi=120)
+    grid = figure.add_gridspec(rows, columns, hspace=0.55, wspace=0.27, **margins)
+    for index, trace in enumerate(traces):
+        axes = figure.add_subplot(grid[index])
+        recorded, planned = (
+            np.array(each, float).reshape(-1, 2) for each in (trace.recorded, trace.planned)
+        )
+        starts = np.roll(np.isnan(planned[:, 1]), 1).tolist()
+        axes.plot(*recorded.T, color=_RECORDED, lw=1.2, label="recorded")
+        axes.plot(*planned.T, ".-", color=_PLANNED, lw=0.8, ms=3, markevery=starts, label="planned")
+        axes.set_title(trace.label, loc="left", fontsize=9, parse_math=False)
+        axes.ticklabel_format(useOffset=False)
+        axes.tick_params(labelsize=7)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(handles=figure.axes[0].lines, loc="upper center", ncols=2, frameon=False)
+    figure.supxlabel("seconds", fontsize=9, y=0.1 / height)
+    return png(figure)
