@@ -101,6 +101,7 @@ def test_episodes_are_found_inside_a_shared_video(recorded):
     for row in rows:
         row[f"videos/{CAMERA}/file_index"] = 0
         row[f"videos/{CAMERA}/from_timestamp"] = row["dataset_from_index"] / 10
+        row[f"videos/{CAMERA}/to_timestamp"] = row["dataset_to_index"] / 10
     pq.write_table(pa.Table.from_pylist(rows), file)
 
     found = crossmimic.open_dataset(recorded)[1].observations[CAMERA].astype(int)

@@ -12,7 +12,7 @@ import lab
 import numpy as np
 
 import crossmimic
-from crossmimic.data.episode_video import probe
+from crossmimic.data.episode_video import picture_shape
 
 GUIDE = (Path(__file__).parents[1] / "docs/recordings.md").read_text()
 
@@ -55,7 +55,7 @@ def test_the_guide_ends_with_a_served_policy(recordings, cli, tmp_path, monkeypa
             with serving(*arguments) as port:
                 exec(text.replace("8000", port), {"robot": robot})
 
-    assert probe(Path("overlay.mp4"))[1] == (360, 2 * 480)
+    assert picture_shape(Path("overlay.mp4")) == (360, 2 * 480)
     planned = crossmimic.load_policy("runs/pick").plan(robot.seen)
     np.testing.assert_allclose(robot.commands[:50], planned[:50], atol=1e-4)
     assert np.shape(robot.commands) == (100, 14)

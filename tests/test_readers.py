@@ -169,7 +169,7 @@ def test_inspect_tells_what_looks_wrong(tmp_path, inspected):
     odd = {"action": np.c_[steps, 0 * steps, turning], "timestamp": steps / 20}
     found = inspected(lab.write_lerobot_v2(tmp_path / "odd", lambda _: odd))
     assert warned(found, "constant", "2 of 3") and warned(found, "3 of 3", "full turn")
-    assert warned(found, "episode 0 and 1 more", "drift") and len(found["warnings"]) == 3
+    assert warned(found, "states 30 Hz", "run at 20 Hz") and len(found["warnings"]) == 3
     assert inspected(lab.write_lerobot_v2(tmp_path / "fine", lambda _: ONES))["warnings"] == []
 
     folder = lab.write_aloha(tmp_path / "dark")

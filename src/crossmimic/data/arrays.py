@@ -1,7 +1,9 @@
 """Pictures and poses, from the arrays that HDF5 and zarr hold."""
 
 import io
+import itertools
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from crossmimic.core.pictures import require_size
 from crossmimic.core.types import Frames
 
 _BLOCK_BYTES = 2**24
+_FORMATS = ["JPEG", "PNG", "TIFF", "WEBP", "BMP"]
 
 
 def pictures(array: Any, key: str, start: int, stop: int) -> Iterator[Frames]:
@@ -32,9 +35,25 @@ def pictures(array: Any, key: str, start: int, stop: int) -> Iterator[Frames]:
 
 
 def decode_picture(content: Any) -> Frames:
-    with Image.open(io.BytesIO(content), formats=["JPEG", "PNG"]) as picture:
+    with Image.open(io.BytesIO(content), formats=_FORMATS) as picture:
         require_size(picture.height, picture.width, "It")
         return np.asarray(picture.convert("RGB"))
+
+
+def picture_header(content: Any) -> tuple[int, int, int]:
+    """The height, the width and the channels of an encoded picture."""
+    with Image.open(io.BytesIO(content), formats=_FORMATS) as picture:
+        channels = 3 if picture.mode == "P" else len(picture.getbands())
+        return picture.height, picture.width, channels
+
+
+def chunk_files(folder: Path, array: Any, start: int, stop: int) -> Iterator[Path]:
+    """The files in which a zarr array keeps its description and these steps."""
+    yield from (folder / name for name in (".zarray", "zarr.json"))
+    steps, *sizes = array.shards or array.chunks
+    others = (range(-(-side // size)) for side, size in zip(array.shape[1:], sizes, strict=True))
+    for place in itertools.product(range(start // steps, -(-stop // steps)), *others):
+        yield folder / array.metadata.encode_chunk_key(place)
 
 
 def poses_from_matrices(matrices: NDArray[Any]) -> NDArray[np.float64]:

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from crossmimic.core.columns import TIME
+import numpy as np
+
+from crossmimic.core.columns import HUMAN, TIME
 from crossmimic.core.errors import UserError
 from crossmimic.data import meaning
 from crossmimic.data.dataset import Dataset, joined
@@ -19,8 +21,8 @@ def complete(dataset: Dataset, cameras: Iterable[str]) -> Dataset:
     return replace(dataset, stored=kept)
 
 
-def write_copy(dataset: Dataset, out: Path, on_episode: Callable[[int], None]) -> None:
-    """Every episode must have every camera that any has."""
+def write_copy(dataset: Dataset, out: Path, on_episode: Callable[[int], None]) -> list[str]:
+    """Every episode must have every camera that any has. Returns warnings."""
     if not dataset or not dataset.columns:
         raise UserError(
             f"{dataset.path} has no whole episodes. Check it with `crossmimic inspect`."
@@ -34,17 +36,29 @@ def write_copy(dataset: Dataset, out: Path, on_episode: Callable[[int], None]) -
     cameras = {key: _renamed(key, "images.") for key in meaning.cameras_on_disk(dataset)}
 
     names = {new: dataset.columns[key] for key, new in others.items()}
-    writer = Writer(out, dataset.fps, dataset.body, names, cameras.get(dataset.head or ""))
+    head = cameras.get(dataset.head or "")
+    writer = Writer(out, dataset.fps, dataset.body, names, head, fps_assumed=dataset.fps_assumed)
+    warnings: dict[str, str] = {}
     for index, stored in enumerate(dataset.stored):
         numbers = dataset.numbers(index)
+        # What would stop training stops the copy.
+        dataset.vectors(index, numbers)
+        for key in others if dataset.robot != HUMAN else ():
+            if key not in warnings and (bad := ~np.isfinite(numbers[key]).all(1)).any():
+                warnings[key] = (
+                    f"{stored.name}: {key} has NaN or infinity, first at step {bad.argmax()}. It "
+                    "is copied as it is."
+                )
         writer.add(
             {key: joined(numbers, parts) for key, parts in joins.items()}
             | {new: numbers[key] for key, new in others.items()},
             {new: dataset.frames(index, key) for key, new in cameras.items()},
-            stored.task,
+            dataset.tasks(index),
+            dataset.times(index),
         )
         on_episode(index + 1)
     writer.finish()
+    return [*warnings.values()]
 
 
 def _renamed(key: str, group: str = "") -> str:

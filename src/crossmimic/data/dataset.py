@@ -1,21 +1,25 @@
 """A dataset: episodes that are read one at a time, and what is known without reading them."""
 
+import hashlib
 import itertools
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NoReturn, Self, overload
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from crossmimic.core.columns import CAMERA_POSE, HUMAN, REWARD, SIDES, TIME, camera_pose
 from crossmimic.core.errors import UserError, first_line
 from crossmimic.core.types import Body, Episode, Frames, unnamed
+from crossmimic.data import clock
 
 MAX_EPISODE_BYTES = 4 * 2**30
 MAX_STEPS, MAX_COMPONENTS = 1_000_000, 4096
+# The rate is measured on so many episodes.
+_TIMED_EPISODES = 7
 
 Numbers = Mapping[str, NDArray[Any]]
 """Columns by name, each with a row per step."""
@@ -38,6 +42,14 @@ class Stored:
     task: str = ""
     number: int | None = None
     """What the dataset itself calls the episode, if not its place in the order."""
+    timestamps: Callable[[], ArrayLike | None] = lambda: None
+    """Each step's, in any unit and from any zero, where the files have them."""
+    fps: float | None = None
+    """Its own rate, in a dataset whose files state several."""
+    tasks: Callable[[], Sequence[str] | None] = lambda: None
+    """Each step's, where the files have them."""
+    origin: Callable[[str], Iterable[object]] = lambda _camera: ()
+    """What decides a camera's pictures: the paths of files, and the episode's place in them."""
 
     @classmethod
     def unreadable(cls, name: str, error: Exception) -> Self:
@@ -70,6 +82,12 @@ class Dataset(Sequence[Episode]):
     warnings: Sequence[str] = ()
     fps_assumed: bool = False
     """The files state no rate."""
+    timestamp_fps: float | None = None
+    """The rate by the timestamps. Another `fps` says that their clock ran too fast or too slow."""
+    depth: tuple[str, ...] = ()
+    """The depth maps in the files, which are not among the cameras."""
+    channels_reversed: bool = False
+    """The recorder swapped red and blue, so they are swapped back."""
 
     @property
     def lengths(self) -> list[int]:
@@ -100,8 +118,7 @@ class Dataset(Sequence[Episode]):
         numbers = {key: each.astype(np.float32) for key, each in self.numbers(index).items()}
         apart = {TIME, REWARD, *(self.action or ())} - {*(self.state or ())}
         return Episode(
-            # Stored timestamps may follow the wall clock, while the frames are evenly spaced.
-            np.arange(stored.length) / self.fps,
+            self.times(index),
             {key: np.stack([*self.frames(index, key)]) for key in cameras}
             | {key: each for key, each in numbers.items() if key not in apart},
             joined(numbers, self.action) if self.action else None,
@@ -127,17 +144,66 @@ class Dataset(Sequence[Episode]):
                 numbers[key] = values.reshape(shape)
         return numbers
 
+    def timed(self) -> Self:
+        """With the rate that the timestamps have, where there are any. Readers end with this."""
+        sampled = self.stored[:: len(self) // _TIMED_EPISODES + 1]
+        episodes, useless, measured = [], [], False
+        for stored in sampled:
+            # Reading that episode will name the damage.
+            with suppress(*DAMAGE):
+                if stored.length > 1 and (stamps := stored.timestamps()) is not None:
+                    if (times := clock.in_seconds(stamps, self.fps)) is None:
+                        useless.append(stored.name)
+                    else:
+                        episodes.append(times)
+                        measured |= not clock.counts_steps(stamps)
+        fps = clock.measured_rate(episodes, self.fps) if episodes else self.fps
+        warnings = [
+            f"{name}: its timestamps are missing or too coarse to tell steps apart, so steps are "
+            f"taken to be evenly spaced, at {fps:g} Hz."
+            for name in useless[:1]
+        ]
+        if fps != self.fps and not self.fps_assumed:
+            warnings.append(
+                f"{self.path} states {self.fps:g} Hz, but its timestamps run at {fps:g} Hz, which "
+                "is used. If they are wrong, set `fps` in a --mapping."
+            )
+        return replace(
+            self,
+            fps=fps,
+            timestamp_fps=fps,
+            fps_assumed=self.fps_assumed and not measured,
+            warnings=[*self.warnings, *warnings],
+        )
+
     def times(self, index: int) -> NDArray[np.float64]:
         """Each step's seconds since the episode's first, rising."""
-        return np.arange(self.stored[index].length) / self.fps
+        stored, rate = self.stored[index], self.timestamp_fps or self.fps
+        with _reading(stored):
+            if (stamps := stored.timestamps()) is not None:
+                if np.size(stamps) != stored.length:
+                    raise ValueError(f"it has {np.size(stamps)} times for {stored.length} steps")
+                if (times := clock.in_seconds(stamps, rate)) is not None:
+                    return clock.ticks(times, rate) / self.fps
+        return np.arange(stored.length) / (stored.fps or self.fps)
 
     def stretches(self, index: int) -> list[slice]:
         """The episode's steps, cut at each gap in its clock."""
-        return [slice(0, self.stored[index].length)]
+        return clock.stretches(self.times(index), self.stored[index].fps or self.fps)
 
     def tasks(self, index: int) -> Sequence[str]:
         """Each step's task."""
-        return [self.stored[index].task] * self.stored[index].length
+        stored = self.stored[index]
+        with _reading(stored):
+            return stored.tasks() or [stored.task] * stored.length
+
+    def fingerprint(self, index: int, camera: str) -> str:
+        """A digest that changes whenever these pictures could. Nothing is decoded for it."""
+        stored = self.stored[index]
+        with _reading(stored):
+            origin = [_version(x) if isinstance(x, Path) else x for x in stored.origin(camera)]
+        facts = origin or stored.name, camera, stored.length, self.channels_reversed
+        return hashlib.sha256(repr(facts).encode()).hexdigest()
 
     def vectors(self, index: int, numbers: Numbers) -> tuple[NDArray[Any], NDArray[Any]]:
         """The state and the actions, provided that they are finite. A person's may be lost."""
@@ -164,7 +230,7 @@ class Dataset(Sequence[Episode]):
         with _reading(stored):
             for frame in itertools.islice(stored.frames(camera), stored.length):
                 count += 1
-                yield frame
+                yield np.ascontiguousarray(frame[..., ::-1]) if self.channels_reversed else frame
             if count < stored.length:
                 raise ValueError(f"{camera} has {count} pictures for {stored.length} steps")
 
@@ -183,6 +249,13 @@ class Dataset(Sequence[Episode]):
 
 def joined(numbers: Numbers, columns: Sequence[str]) -> NDArray[Any]:
     return np.concatenate([numbers[key] for key in columns], 1)
+
+
+def _version(file: Path) -> tuple[object, ...]:
+    if not file.exists():
+        return (str(file.resolve()),)
+    status = file.stat()
+    return str(file.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @contextmanager

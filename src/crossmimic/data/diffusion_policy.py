@@ -10,12 +10,15 @@ import zarr
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.types import Frames, unnamed
-from crossmimic.data.arrays import pictures
+from crossmimic.data import clock
+from crossmimic.data.arrays import chunk_files, pictures
 from crossmimic.data.dataset import DAMAGE, MAX_COMPONENTS, Dataset, Numbers, Stored
+from crossmimic.data.depth import depth_among
 
-# The files store no rate. This is that of PushT, simulated and real.
+# PushT's, for files that have neither timestamps nor a rate.
 _FPS = 10.0
 _PUSHT_WIDTH = 512
+_SAMPLED_STEPS = 100
 _PROPRIOCEPTION = ("agent_pos", "robot_eef_pose", "state")
 
 
@@ -31,17 +34,21 @@ def open_replay(path: Path) -> Dataset:
         ) from error
     data = {key.removeprefix("data/"): each for key, each in arrays.items() if key[:5] == "data/"}
     cameras = {key: each for key, each in sorted(data.items()) if each.shape[3:] == (3,)}
+    depth = depth_among({key: each.shape[1:] for key, each in data.items()}, cameras)
+    cameras = {key: each for key, each in cameras.items() if key not in depth}
+    stamps, rate = clock.timestamps_among(data), clock.stated_rate(store.attrs)
     state = next((key for key in _PROPRIOCEPTION if key in data), None)
     if any(data[key].ndim != 2 for key in ("action", state) if key):
         raise UserError(f"{path}: actions and state must be (steps, components). Reshape them.")
 
     # PushT's state goes on with the block's pose, which no robot could know.
-    is_pusht = state == "state" and (data[state].shape[1], actions.shape[1]) == (5, 2)
+    is_pusht = state == "state" and _is_pusht(path, data[state], actions)
     columns: dict[str, tuple[str, ...]] = dict.fromkeys(("action", "state"), ("x", "y"))
     if not is_pusht:
         widths = {key: each.shape[1] for key, each in sorted(data.items()) if each.ndim == 2}
         columns = {key: unnamed(n) for key, n in widths.items() if n <= MAX_COMPONENTS}
-    used, lengths = {key: data[key] for key in (*cameras, *columns)}, np.diff(ends, prepend=0)
+    used = {key: data[key] for key in (*cameras, *columns, stamps) if key}
+    lengths = np.diff(ends, prepend=0)
     if (lengths < 1).any() or any(each.shape[0] < lengths.sum() for each in used.values()):
         raise UserError(f"{path}: meta/episode_ends does not fit the arrays in data/. Mend it.")
 
@@ -66,23 +73,48 @@ def open_replay(path: Path) -> Dataset:
                 partial(_numbers, data, columns, end - length, end),
                 partial(_frames, data, end - length, end),
                 cameras,
+                timestamps=partial(_timestamps, data, stamps, end - length, end),
+                origin=partial(_origin, path, data, end - length, end),
             )
             for index, (end, length) in enumerate(zip(ends.tolist(), lengths.tolist(), strict=True))
         ],
-        _FPS,
+        rate or _FPS,
         {key: (each.shape[1], each.shape[2]) for key, each in cameras.items()},
         columns,
         action=("action",),
         state=(state,) if state else (),
         view_width=_PUSHT_WIDTH if is_pusht else None,
         warnings=warnings,
-    )
+        fps_assumed=not rate,
+        depth=depth,
+    ).timed()
+
+
+def _is_pusht(path: Path, state: Any, actions: Any) -> bool:
+    """The pusher's and the block's positions are in pixels, and then comes an angle."""
+    if (state.shape[1], actions.shape[1]) != (5, 2):
+        return False
+    try:
+        first = np.asarray(state[:_SAMPLED_STEPS], np.float64)
+    except DAMAGE as error:
+        raise UserError(f"{path}: data/state is damaged. Copy it again.") from error
+    positions, angles = first[:, :4], first[:, 4]
+    in_pixels = 2 * np.pi < np.nanmedian(positions) < _PUSHT_WIDTH
+    return bool(in_pixels and np.nanmedian(np.abs(angles)) < 4 * np.pi)
 
 
 def _numbers(
     data: Mapping[str, Any], columns: Mapping[str, tuple[str, ...]], start: int, stop: int
 ) -> Numbers:
     return {key: data[key][start:stop, : len(names)] for key, names in columns.items()}
+
+
+def _timestamps(data: Mapping[str, Any], key: str | None, start: int, stop: int) -> Any:
+    return data[key][start:stop] if key else None
+
+
+def _origin(path: Path, data: Mapping[str, Any], start: int, stop: int, key: str) -> list[object]:
+    return [start, *chunk_files(path / "data" / key, data[key], start, stop)]
 
 
 def _frames(data: Mapping[str, Any], start: int, stop: int, key: str) -> Iterator[Frames]:

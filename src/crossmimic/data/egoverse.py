@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from crossmimic.core.files import by_number
 from crossmimic.core.types import Frames, unnamed
 from crossmimic.data import arrays
 from crossmimic.data.dataset import DAMAGE, MAX_COMPONENTS, Dataset, Numbers, Stored
+from crossmimic.data.depth import depth_among
 from crossmimic.data.formats import is_zarr
 
 _PEOPLE = ("human", "aria", "mecka", "scale")
@@ -24,11 +26,18 @@ _HEAD, _HEAD_POSE, _TIMES = "images.front_1", "obs_head_pose", "obs_rgb_timestam
 # A lost hand is stored as 1e9.
 _LOST = 1e8
 _BLOCK = 32
+_ANNOTATIONS = "annotations"
 
 
 class _Feature(BaseModel):
     dtype: str
     shape: list[int] = []
+
+
+class _Annotation(BaseModel):
+    text: str
+    start_idx: int
+    end_idx: int
 
 
 class _Attributes(BaseModel):
@@ -48,7 +57,17 @@ class _Attributes(BaseModel):
     @property
     def cameras(self) -> dict[str, tuple[int, int]]:
         jpegs = {key: each.shape for key, each in self.features.items() if each.dtype == "jpeg"}
-        return {key: (shape[0], shape[1]) for key, shape in jpegs.items()}
+        return {key: (shape[0], shape[1]) for key, shape in jpegs.items() if key not in self.depth}
+
+    @property
+    def depth(self) -> tuple[str, ...]:
+        shapes = {key: each.shape for key, each in self.features.items()}
+        jpegs = (key for key, each in self.features.items() if each.dtype == "jpeg")
+        return depth_among(shapes, [key for key in jpegs if shapes[key][2:] == [3]])
+
+    @property
+    def task(self) -> str:
+        return self.task_description or self.task_name or ""
 
     @property
     def camera_matrix(self) -> Any:
@@ -61,18 +80,25 @@ def open_egoverse(path: Path) -> Dataset:
     folders = (
         [path] if is_zarr(path) else sorted(filter(is_zarr, path.glob("[!.]*")), key=by_number)
     )
-    stored, found = [], {}
+    stored, found = {}, {}
     for folder in folders:
         try:
             # Not through zarr, which takes milliseconds to open each of a thousand groups.
             stated = json.loads((folder / "zarr.json").read_bytes())["attributes"]
             found[folder] = each = _Attributes.model_validate(stated)
-            readers = partial(_numbers, folder, each), partial(_frames, folder)
-            cameras = [key for key in each.cameras if (folder / key).is_dir()]
-            task = each.task_description or each.task_name or ""
-            stored.append(Stored(str(folder), each.total_frames, *readers, cameras, task))
+            stored[folder] = Stored(
+                str(folder),
+                each.total_frames,
+                partial(_numbers, folder, each),
+                partial(_frames, folder),
+                [key for key in each.cameras if (folder / key).is_dir()],
+                each.task,
+                timestamps=partial(_timestamps, folder, each),
+                tasks=partial(_tasks, folder, each),
+                origin=partial(_origin, folder),
+            )
         except DAMAGE as error:
-            stored.append(Stored.unreadable(str(folder), error))
+            stored[folder] = Stored.unreadable(str(folder), error)
     if not found:
         raise UserError(
             f"{folders[0]} is neither an EgoVerse episode, whose zarr.json has embodiment, "
@@ -80,11 +106,13 @@ def open_egoverse(path: Path) -> Dataset:
         )
     (folder, first), *others = found.items()
     for other, each in others:
-        if (each.robot, each.fps) != (first.robot, first.fps):
+        if each.robot != first.robot:
             raise UserError(
-                f"{folder} is of {first.embodiment} at {first.fps:g} Hz, but {other} of "
-                f"{each.embodiment} at {each.fps:g} Hz. Give each kind a folder of its own."
+                f"{folder} is of {first.embodiment}, but {other} of {each.embodiment}. Give each "
+                "kind a folder of its own."
             )
+    if len({each.fps for each in found.values()}) > 1:
+        stored |= {key: replace(stored[key], fps=each.fps) for key, each in found.items()}
     offered = [*map(_columns, found.values())]
     columns = {key: names for each in offered for key, names in each.items()}
 
@@ -105,7 +133,7 @@ def open_egoverse(path: Path) -> Dataset:
     return Dataset(
         path,
         "egoverse",
-        stored,
+        [*stored.values()],
         first.fps,
         first.cameras,
         columns,
@@ -113,7 +141,9 @@ def open_egoverse(path: Path) -> Dataset:
         state,
         first.robot,
         head,
-    )
+        fps_assumed=not any("fps" in each.model_fields_set for each in found.values()),
+        depth=first.depth,
+    ).timed()
 
 
 def _arrays(attributes: _Attributes) -> dict[str, int]:
@@ -168,6 +198,25 @@ def _numbers(folder: Path, attributes: _Attributes) -> Numbers:
         pose = arrays.poses_from_matrices(np.array([matrix]))
         numbers[named.camera_pose(side)] = pose.repeat(steps, 0)
     return numbers
+
+
+def _timestamps(folder: Path, attributes: _Attributes) -> Any:
+    if _TIMES not in attributes.features:
+        return None
+    return zarr.open_array(folder / _TIMES, mode="r")[: attributes.total_frames]
+
+
+def _tasks(folder: Path, attributes: _Attributes) -> list[str]:
+    tasks = np.full(attributes.total_frames, attributes.task, object)
+    if (folder / _ANNOTATIONS).is_dir():
+        for text in filter(None, np.asarray(zarr.open_array(folder / _ANNOTATIONS, mode="r")[:])):
+            each = _Annotation.model_validate_json(text)
+            tasks[max(each.start_idx, 0) : each.end_idx] = each.text
+    return [*tasks]
+
+
+def _origin(folder: Path, key: str) -> list[Path]:
+    return sorted(file for file in (folder / key).rglob("*") if file.is_file())
 
 
 def _frames(folder: Path, key: str) -> Iterator[Frames]:

@@ -2,6 +2,7 @@
 
 import pkgutil
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from crossmimic.core.errors import UserError
@@ -64,8 +65,13 @@ def open_dataset(path: StrPath) -> Dataset | Videos:
     for reader, fits in _READERS.items():
         if fits(path):
             dataset: Dataset = pkgutil.resolve_name(f"crossmimic.data.{reader}")(path)
-            return dataset
+            return replace(dataset, warnings=[*dataset.warnings, *_depth_note(dataset)])
     return Videos(find_videos(path))
+
+
+def _depth_note(dataset: Dataset) -> list[str]:
+    note = f"{dataset.path}: depth is left out, since policies see colour: "
+    return [f"{note}{', '.join(dataset.depth)}."] if dataset.depth else []
 
 
 def open_demonstrations(path: StrPath) -> Dataset:

@@ -38,8 +38,10 @@ def convert(path: StrPath, out: StrPath, mapping: StrPath | None = None) -> int:
     scratch = Path(mkdtemp(prefix=f".{folder.name}.", dir=folder.parent))
     try:
         with console.progress_bar("Converting", len(dataset)) as show:
-            write_copy(dataset, scratch / "copy", show)
+            warnings = write_copy(dataset, scratch / "copy", show)
         (scratch / "copy").replace(folder)
     finally:
         shutil.rmtree(scratch)
+    for warning in warnings:
+        console.warn(warning)
     return len(dataset)

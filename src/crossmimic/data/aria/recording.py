@@ -1,6 +1,7 @@
 """A recording is an episode. Hands and head are brought to the times of its pictures."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from crossmimic.data.arrays import ARIA_SHAPE, poses_from_matrices
 from crossmimic.data.dataset import DAMAGE, Dataset, Numbers, Stored
 
 _CAMERA = "camera-rgb"
+_HAND_FPS = 10.0
 _WRISTS = {f"{side}_wrist": named.sided(side, named.POSITION) for side in named.SIDES}
 _COLUMNS = {**_WRISTS, named.TIME: unnamed(1)}
 _OPTICS = {named.CAMERA_POSE: named.POSE, named.INTRINSICS: named.INTRINSIC_NAMES}
@@ -26,26 +28,26 @@ def open_aria(path: Path) -> Dataset:
     def frames(file: Path, _camera: str) -> Iterator[Frames]:
         return Camera(file).frames()
 
-    stored, rates, warnings, problem = [], {}, [], "it holds no VRS files"
+    stored, rates, warnings, problem = [], [], [], f"{path} holds no VRS files. Check the path."
     for file in [path] if path.is_file() else find_files(path, [".vrs"]):
         try:
             camera, files = Camera(file), _mps_of(file)
             warnings += _check(file, camera.times, files)
             numbers = partial(_numbers, camera.times, files, camera.mount, camera.intrinsics)
             readers = numbers, partial(frames, file)
-            stored.append(Stored(str(file), len(camera.times), *readers, [_CAMERA]))
-            rates[camera.fps] = file
+            each = Stored(str(file), len(camera.times), *readers, [_CAMERA])
+            stored.append(
+                replace(each, timestamps=camera.times.copy, origin=partial(_origin, file))
+            )
+            rates.append(camera.fps)
         except DAMAGE as error:
             stored.append(Stored.unreadable(str(file), error))
-            problem = f"{file.name}: {first_line(error)}"
+            problem = _problem(file, error)
     if not rates:
-        raise UserError(f"{path} is damaged ({problem}). Copy it again.")
-    if len(rates) > 1:
-        found = " and ".join(f"{file} has {rate:g} Hz" for rate, file in rates.items())
-        raise UserError(f"{found}. Give each rate a folder of its own.")
+        raise UserError(problem)
     hands, cameras = tuple(_WRISTS), {_CAMERA: ARIA_SHAPE}
     described = cameras, _COLUMNS | _OPTICS, hands, hands, named.HUMAN
-    return Dataset(path, "aria", stored, next(iter(rates)), *described, warnings=warnings)
+    return Dataset(path, "aria", stored, max(rates), *described, warnings=warnings).timed()
 
 
 def open_mps(path: Path) -> Dataset:
@@ -57,15 +59,34 @@ def open_mps(path: Path) -> Dataset:
         times = mps.read_wrists(files.hands)["left"].times
         warnings = _check(path, times, files)
     except DAMAGE as error:
-        raise UserError(f"{path} is damaged ({first_line(error)}). Copy it again.") from error
+        raise UserError(_problem(path, error)) from error
     warnings.append(f"{path} has no pictures. Give its VRS file, with this folder beside it.")
     numbers = partial(_numbers, times, files, np.eye(4), np.zeros(4))
-    stored = [Stored(str(path), len(times), numbers, lambda _: iter(()), ())]
-    fps = round(1 / max(np.median(np.diff(times)), 1e-3), 2) if len(times) > 1 else 1
+    stored = [Stored(str(path), len(times), numbers, lambda _: iter(()), (), timestamps=times.copy)]
     hands = tuple(_WRISTS)
     return Dataset(
-        path, "aria", stored, float(fps), {}, _COLUMNS, hands, hands, named.HUMAN, warnings=warnings
-    )
+        path,
+        "aria",
+        stored,
+        _HAND_FPS,
+        {},
+        _COLUMNS,
+        hands,
+        hands,
+        named.HUMAN,
+        warnings=warnings,
+        fps_assumed=True,
+    ).timed()
+
+
+def _problem(path: Path, error: Exception) -> str:
+    if isinstance(error, UserError):
+        return str(error)
+    return f"{path} is damaged ({first_line(error)}). Copy it again."
+
+
+def _origin(file: Path, _camera: str) -> list[Path]:
+    return [file]
 
 
 def _mps_of(file: Path) -> mps.Files:

@@ -1,8 +1,10 @@
 """What the layouts share: telling columns from cameras, and reading either."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -35,6 +37,26 @@ def columns_among(arrays: Mapping[str, h5py.Dataset], steps: int) -> dict[str, t
 
 def cameras_among(arrays: Mapping[str, h5py.Dataset]) -> dict[str, tuple[int, int]]:
     return {key: each.shape[1:3] for key, each in arrays.items() if each.shape[3:] == (3,)}
+
+
+def number_in(name: str) -> int | None:
+    """The 7 of demo_7, episode_7 or 7."""
+    return int(found[0]) if (found := re.search(r"[0-9]+$", name)) else None
+
+
+def text(attribute: Any) -> str:
+    return attribute.decode(errors="replace") if isinstance(attribute, bytes) else str(attribute)
+
+
+def origin(file: Path, group: str, _camera: str) -> list[object]:
+    return [file, group]
+
+
+def read_timestamps(file: Path, place: str | None, steps: int) -> Any:
+    if place is None:
+        return None
+    with opened(file) as root:
+        return root[place][:steps] if place in root else None
 
 
 def read_columns(file: Path, places: Mapping[str, str], steps: int) -> Numbers:

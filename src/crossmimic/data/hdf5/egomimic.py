@@ -14,7 +14,7 @@ from crossmimic.core.types import unnamed
 from crossmimic.data import arrays
 from crossmimic.data.dataset import Dataset, Numbers
 
-# The files store no rate.
+# For files that store no rate, as EgoMimic's own do not.
 _ROBOT_FPS, _HUMAN_FPS = 50.0, 30.0
 _JOINTS, _HANDS = ("actions_joints_act", "actions_joints"), ("actions_xyz_act", "actions_xyz")
 _HEAD = "front_img_1"
@@ -53,7 +53,7 @@ def reinterpret(dataset: Dataset, chunks: Shapes) -> Dataset:
             replace(each, numbers=partial(_unstacked, each.numbers, action, hands, sides))
             for each in dataset.stored
         ],
-        fps=_HUMAN_FPS if is_human else _ROBOT_FPS,
+        fps=(_HUMAN_FPS if is_human else _ROBOT_FPS) if dataset.fps_assumed else dataset.fps,
         columns=columns,
         state=(state,) if state in columns else (),
         robot=named.HUMAN if is_human else "egomimic",

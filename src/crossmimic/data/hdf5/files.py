@@ -1,5 +1,6 @@
 """One dataset from a file or a folder of files, each of which a layout reads."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,10 +17,11 @@ from crossmimic.data.hdf5.robomimic import read_robomimic
 
 # By the group that tells a layout from the others.
 _LAYOUTS = {"transforms": read_egodex, "observations": read_aloha, "data": read_robomimic}
+_MOST_WARNINGS = 5
 
 
 def open_hdf5(path: Path) -> Dataset:
-    stored: list[Stored] = []
+    found: list[Dataset | Stored] = []
     parts: list[Dataset] = []
     problem = f"{path} holds no HDF5 files. Check the path."
     for file in [path] if path.is_file() else find_files(path, HDF5_SUFFIXES):
@@ -28,9 +30,9 @@ def open_hdf5(path: Path) -> Dataset:
                 # Decoding a picture to learn a camera's size is worth doing only once.
                 known = next((each for each in parts if each.cameras), None)
                 parts.append(_read(file, root, known))
-            stored += parts[-1].stored
+            found.append(parts[-1])
         except DAMAGE as error:
-            stored.append(Stored.unreadable(str(file), error))
+            found.append(Stored.unreadable(str(file), error))
             problem = f"{file} is damaged ({first_line(error)}). Copy it again, or remove it."
     if not parts:
         raise UserError(problem)
@@ -47,7 +49,39 @@ def open_hdf5(path: Path) -> Dataset:
         if all(each.columns.get(key) == names for each in parts)
     }
     cameras = {key: shape for each in (*parts, first) for key, shape in each.cameras.items()}
-    return replace(first, path=path, stored=stored, columns=columns, cameras=cameras)
+    stated = {each.fps for each in parts if not each.fps_assumed}
+    fps = max(stated, default=first.fps)
+    return replace(
+        first,
+        path=path,
+        stored=[*_episodes(found, own_rates=len(stated) > 1)],
+        fps=fps,
+        fps_assumed=not stated,
+        columns=columns,
+        cameras=cameras,
+        depth=tuple(dict.fromkeys(key for each in parts for key in each.depth)),
+        warnings=[*_warnings(parts, fps)],
+    ).timed()
+
+
+def _episodes(found: Sequence[Dataset | Stored], *, own_rates: bool) -> Iterator[Stored]:
+    for part in found:
+        if isinstance(part, Stored):
+            yield part
+        elif own_rates and not part.fps_assumed:
+            yield from (replace(each, fps=part.fps) for each in part.stored)
+        else:
+            yield from part.stored
+
+
+def _warnings(parts: Sequence[Dataset], fps: float) -> Iterator[str]:
+    warnings = [warning for each in parts for warning in each.warnings]
+    yield from warnings[:_MOST_WARNINGS]
+    if more := warnings[_MOST_WARNINGS:]:
+        yield f"There are {len(more)} more warnings of this kind. The last: {more[-1]}"
+    unstated = [each.path for each in parts if each.fps_assumed and not each.warnings]
+    if unstated and not all(each.fps_assumed for each in parts):
+        yield f"{unstated[0]} states no rate. It is assumed to be that of other files, {fps:g} Hz."
 
 
 def _read(file: Path, root: h5py.File, known: Dataset | None) -> Dataset:

@@ -4,13 +4,16 @@ import json
 import re
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import h5py
 
 from crossmimic.core.columns import REWARD
 from crossmimic.core.files import by_number
 from crossmimic.core.types import unnamed
+from crossmimic.data import clock
 from crossmimic.data.dataset import DAMAGE, Dataset, Stored
+from crossmimic.data.depth import depth_among
 from crossmimic.data.hdf5 import contents, egomimic
 
 # robosuite's, for files that store no rate.
@@ -23,12 +26,14 @@ def read_robomimic(file: Path, root: h5py.File, _known: Dataset | None) -> Datas
     data = root["data"]
     demos = sorted((name for name in data if name.startswith("demo")), key=by_number)
     if not demos:
-        return Dataset(file, "robomimic", [], _FPS, {}, {}, (), ())
+        return Dataset(file, "robomimic", [], _FPS, {}, {}, (), (), fps_assumed=True)
     first = data[demos[0]]
     chunks = egomimic.chunk_shapes(first)
     action = next(iter(chunks), "actions")
     observed = contents.arrays_in(first["obs"]) if "obs" in first else {}
     cameras = contents.cameras_among(observed)
+    depth = depth_among({key: each.shape[1:] for key, each in observed.items()}, cameras)
+    cameras = {key: shape for key, shape in cameras.items() if key not in depth}
     columns = contents.columns_among(observed, len(first[action]))
     state = tuple(filter(_PROPRIOCEPTION.fullmatch, columns)) or (None if columns else ())
 
@@ -40,11 +45,33 @@ def read_robomimic(file: Path, root: h5py.File, _known: Dataset | None) -> Datas
     columns[action] = unnamed(first[action].shape[-1])
     if "rewards" in first:
         columns[REWARD], places[REWARD] = unnamed(1), "rewards"
-    stored = [_stored(file, data, demo, action, places, tuple(cameras)) for demo in demos]
-    stated = json.loads(data.attrs.get("env_args", "{}")).get("env_kwargs", {})
-    fps = float(stated.get("control_freq") or _FPS)
-    dataset = Dataset(file, "robomimic", stored, fps, cameras, columns, (action,), state)
+    series = contents.arrays_in(first) | {f"obs/{key}": each for key, each in observed.items()}
+    stamps = clock.timestamps_among(series)
+    stored = [_stored(file, data, demo, action, places, tuple(cameras), stamps) for demo in demos]
+    rate = clock.stated_rate({**data.attrs, **(_json(data, "env_args").get("env_kwargs") or {})})
+    dataset = Dataset(
+        file,
+        "robomimic",
+        stored,
+        rate or _FPS,
+        cameras,
+        columns,
+        (action,),
+        state,
+        fps_assumed=not rate,
+        depth=depth,
+    )
     return egomimic.reinterpret(dataset, chunks) if chunks else dataset
+
+
+def _json(group: h5py.Group, attribute: str) -> Any:
+    return json.loads(group.attrs.get(attribute, "{}"))
+
+
+def _task(data: h5py.Group, demo: str) -> str:
+    """Where RoboCasa and LIBERO keep it."""
+    task = _json(data[demo], "ep_meta").get("lang")
+    return str(task or _json(data, "problem_info").get("language_instruction", ""))
 
 
 def _stored(
@@ -54,9 +81,10 @@ def _stored(
     action: str,
     places: dict[str, str],
     cameras: tuple[str, ...],
+    stamps: str | None,
 ) -> Stored:
     try:
-        steps = len(data[demo][action])
+        steps, task = len(data[demo][action]), _task(data, demo)
     except DAMAGE as error:
         return Stored.unreadable(f"{file}, {demo}", error)
     inside = {key: f"data/{demo}/{place}" for key, place in places.items()}
@@ -66,4 +94,8 @@ def _stored(
         partial(contents.read_columns, file, inside, steps),
         partial(contents.read_pictures, file, f"data/{demo}/obs"),
         [key for key in cameras if f"{demo}/obs/{key}" in data],
+        task,
+        contents.number_in(demo),
+        partial(contents.read_timestamps, file, stamps and f"data/{demo}/{stamps}", steps),
+        origin=partial(contents.origin, file, demo),
     )

@@ -13,12 +13,19 @@ from crossmimic.core.types import unnamed
 VERSION = "v3.0"
 _OLDER = ("v2.0", "v2.1")
 ACTION, STATE = "action", "observation.state"
+DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
+VIDEO_PATH = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
+
+RECORDED_TIME = "recorded_timestamp"
+"""Our own column, for steps that are not on the frames' times as LeRobot's `timestamp` must be."""
 
 # Our own entries in a camera's info.
 VIEW_WIDTH, IS_HEAD = "view_width", "is_head"
 
 
 class Feature(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
     dtype: str
     shape: list[int]
     names: Any = None
@@ -38,6 +45,20 @@ class Feature(BaseModel):
         return math.prod(self.shape)
 
     @property
+    def is_depth_map(self) -> bool:
+        """LeRobot's versions have marked it in each of these places."""
+        extra = self.model_extra or {}
+        places = extra, extra.get("video_info") or {}, self.info or {}
+        keys = "is_depth_map", "video.is_depth_map"
+        return self.dtype == "depth" or any(each.get(key) for each in places for key in keys)
+
+    @property
+    def channels(self) -> int:
+        if len(self.shape) < 3:
+            return 1
+        return self.shape[0] if self.shape[0] <= 4 else self.shape[2]
+
+    @property
     def height_and_width(self) -> tuple[int, int]:
         height, width = self.shape[1:3] if self.shape[0] <= 4 else self.shape[:2]
         return height, width
@@ -51,9 +72,11 @@ class Info(BaseModel):
     fps: int | float = Field(gt=0)
     total_episodes: int | None = None
     chunks_size: int = Field(1000, gt=0)
-    data_path: str = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
-    video_path: str | None = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
+    data_path: str | None = DATA_PATH
+    video_path: str | None = VIDEO_PATH
     features: dict[str, Feature]
+    fps_assumed: bool = Field(False, exclude=True)
+    """Our own entry, in a copy of a dataset that stated no rate."""
 
 
 def read_info(path: Path) -> Info:

@@ -1,8 +1,11 @@
 """Read a LeRobot dataset, or as much of one as has been copied."""
 
+import itertools
 import math
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,28 +15,33 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from crossmimic.core.columns import TIME
 from crossmimic.core.types import Frames
-from crossmimic.data import episode_video
-from crossmimic.data.arrays import decode_picture
+from crossmimic.data import clock, episode_video
+from crossmimic.data.arrays import decode_picture, picture_header
 from crossmimic.data.dataset import DAMAGE, MAX_COMPONENTS, Dataset, Numbers, Stored
-from crossmimic.data.lerobot.info import ACTION, IS_HEAD, STATE, VIEW_WIDTH, Info, read_info
-from crossmimic.data.lerobot.places import Place, read_places
+from crossmimic.data.depth import depth_among, is_depth_picture
+from crossmimic.data.lerobot.info import (
+    ACTION,
+    IS_HEAD,
+    RECORDED_TIME,
+    STATE,
+    VIEW_WIDTH,
+    Feature,
+    Info,
+    read_info,
+)
+from crossmimic.data.lerobot.places import Place, read_places, read_tasks
 
-_BOOKKEEPING = ("index", "episode_index", "frame_index", "task_index")
+_BOOKKEEPING = ("index", "episode_index", "frame_index", "task_index", RECORDED_TIME)
 _NUMERIC = ("float", "int", "uint", "bool", "double")
 _SENSED = re.compile(r"(?!.*(camera_pose|intrinsics|path)$)(observation.*|.*state.*)")
 
 
 def open_lerobot(path: Path) -> Dataset:
     info = read_info(path)
-    cameras = {
-        key: each
-        for key, each in info.features.items()
-        if each.dtype in ("video", "image")
-        and len(each.shape) == 3
-        and not (each.info or {}).get("video.is_depth_map")
-    }
-    places = read_places(path, info, [key for key in cameras if cameras[key].dtype == "video"])
+    videos = [key for key, each in info.features.items() if each.dtype == "video"]
+    places, tasks = read_places(path, info, videos), read_tasks(path)
     present, warnings = [place for place in places if place.table.is_file()], []
     if len(places) < (info.total_episodes or 0):
         warnings.append(
@@ -46,19 +54,24 @@ def open_lerobot(path: Path) -> Dataset:
             f"first {absent[0].table.relative_to(path)}. Only the other {len(present)} are read."
         )
     columns = _columns(info, present[:3])
+    cameras, depth = _cameras(path, info, present[:1])
     stored = [
         Stored(
             f"{path}, episode {place.index}",
             place.length,
             partial(_numbers, place, tuple(columns)),
-            partial(_frames, path, place),
-            [key for key in cameras if key not in place.videos or place.videos[key][0].is_file()],
+            partial(_frames, path, info.fps, place),
+            [key for key in cameras if key not in place.clips or place.clips[key].file.is_file()],
             place.task,
+            place.index,
+            partial(_first_of, place, (RECORDED_TIME, TIME)),
+            tasks=partial(_tasks, place, tasks),
+            origin=partial(_origin, path, info.fps, place),
         )
         for place in present
     ]
     stated = {key: each.info or {} for key, each in cameras.items()}
-    return Dataset(
+    dataset = Dataset(
         path,
         "lerobot",
         stored,
@@ -71,7 +84,33 @@ def open_lerobot(path: Path) -> Dataset:
         head=next((key for key in stated if stated[key].get(IS_HEAD)), None),
         view_width=next((each.get(VIEW_WIDTH) for each in stated.values()), None),
         warnings=warnings,
-    )
+        depth=depth,
+    ).timed()
+    return replace(dataset, fps_assumed=info.fps_assumed)
+
+
+def _cameras(
+    path: Path, info: Info, places: Sequence[Place]
+) -> tuple[dict[str, Feature], tuple[str, ...]]:
+    """The colour cameras, and the depth maps' names."""
+    pictures = {k: each for k, each in info.features.items() if each.dtype in ("video", "image")}
+    channels = {key: each.channels for key, each in pictures.items()}
+    for place, key in itertools.product(places, pictures):
+        # Depth is often declared with three channels. Reading the episode will name any damage.
+        with suppress(*DAMAGE, StopIteration):
+            if key not in place.clips:
+                with pq.ParquetFile(place.table) as file:
+                    cell = next(file.iter_batches(1, columns=[key]))[key][0]
+                channels[key] = picture_header(_encoded(path, cell))[2]
+    marked = [
+        key
+        for key, each in info.features.items()
+        if each.is_depth_map or is_depth_picture(key, channels.get(key, 0))
+    ]
+    colour = [key for key, each in pictures.items() if key not in marked and len(each.shape) == 3]
+    shapes = {key: each.shape for key, each in info.features.items() if key not in marked}
+    depth = (*marked, *depth_among(shapes, colour))
+    return {key: pictures[key] for key in colour if key not in depth}, depth
 
 
 def _action(columns: Collection[str]) -> tuple[str, ...] | None:
@@ -150,10 +189,34 @@ def _numbers(place: Place, columns: Collection[str]) -> Numbers:
     return {key: _array(table[key]) for key in columns if key in table.column_names}
 
 
-def _frames(path: Path, place: Place, key: str) -> Iterator[Frames]:
-    if key in place.videos:
-        yield from episode_video.read_frames(*place.videos[key])
-        return
-    for cell in _rows(place, [key])[key]:
-        picture = cell.as_py()
-        yield decode_picture(picture["bytes"] or (path / picture["path"]).read_bytes())
+def _first_of(place: Place, columns: Sequence[str]) -> NDArray[Any] | None:
+    """The first of these columns that the rows have."""
+    numbers = _numbers(place, columns)
+    return next((values[:, 0] for values in numbers.values()), None)
+
+
+def _tasks(place: Place, tasks: Mapping[int, str]) -> list[str] | None:
+    indices = _first_of(place, ["task_index"])
+    return None if indices is None else [tasks.get(each, place.task) for each in indices.tolist()]
+
+
+def _frames(path: Path, fps: float, place: Place, key: str) -> Iterator[Frames]:
+    if clip := place.clips.get(key):
+        stamps = _first_of(place, [TIME])
+        times = None if stamps is None else clock.in_seconds(stamps, fps)
+        times = np.arange(place.length) / fps if times is None else times
+        yield from episode_video.read_frames(clip.file, times, clip.span())
+    else:
+        yield from (decode_picture(_encoded(path, cell)) for cell in _rows(place, [key])[key])
+
+
+def _encoded(path: Path, cell: Any) -> bytes:
+    picture = cell.as_py()
+    return bytes(picture["bytes"] or (path / picture["path"]).read_bytes())
+
+
+def _origin(path: Path, fps: float, place: Place, key: str) -> list[object]:
+    if clip := place.clips.get(key):
+        return [place.table, place.index, fps, clip.file, clip.shares]
+    names = _rows(place, [f"{key}.path"])[key].combine_chunks().field("path").to_pylist()
+    return [place.table, place.index, *(path / name for name in names if name)]

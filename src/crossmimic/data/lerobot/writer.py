@@ -1,8 +1,9 @@
 """Write a LeRobot dataset: a video per episode and camera, and one table of steps."""
 
+import itertools
 import json
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +12,29 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from crossmimic.core.columns import REWARD
+from crossmimic.core.columns import REWARD, TIME
 from crossmimic.core.files import replacing, write_text
 from crossmimic.core.types import Body, Episode, Frames, unnamed
+from crossmimic.data.clock import Times
 from crossmimic.data.dataset import Numbers
-from crossmimic.data.lerobot.info import ACTION, IS_HEAD, STATE, VERSION, VIEW_WIDTH, Feature, Info
+from crossmimic.data.lerobot.info import (
+    ACTION,
+    DATA_PATH,
+    IS_HEAD,
+    RECORDED_TIME,
+    STATE,
+    VERSION,
+    VIDEO_PATH,
+    VIEW_WIDTH,
+    Feature,
+    Info,
+)
 from crossmimic.data.video import write_video
 
 _ROWS_PER_GROUP = 4096
 _PIXELS_FOR_STATISTICS = 10
+# In frames. A longer gap is shortened in the videos, and whole among the recorded times.
+_LONGEST_PAUSE = 1000
 # LeRobot reads the tasks with pandas, and expects their text to be the index.
 _TASK_AS_INDEX = {
     "index_columns": ["task"],
@@ -60,6 +75,8 @@ class Writer:
         body: Body,
         names: Mapping[str, tuple[str, ...]] | None = None,
         head: str | None = None,
+        *,
+        fps_assumed: bool = False,
     ) -> None:
         self._path, self._body, self._head = path, body, head
         self._names = {**(names or {}), ACTION: body.action_names, STATE: body.state_names}
@@ -68,6 +85,7 @@ class Writer:
             robot_type=body.name or None,
             fps=int(fps) if fps == int(fps) else fps,
             features={},
+            fps_assumed=fps_assumed,
         )
         self._steps: list[Numbers] = []
         self._episodes: list[dict[str, Any]] = []
@@ -75,21 +93,34 @@ class Writer:
         self._colours: dict[str, list[Frames]] = {}
         self._total = 0
 
-    def add(self, numbers: Numbers, cameras: Mapping[str, Iterable[Frames]], task: str) -> None:
+    def add(
+        self,
+        numbers: Numbers,
+        cameras: Mapping[str, Iterable[Frames]],
+        task: str | Sequence[str],
+        times: Times | None = None,
+    ) -> None:
+        """`task` is the episode's or each step's. Without `times`, steps come at the rate."""
         index, steps = len(self._episodes), np.arange(len(next(iter(numbers.values()))))
+        fps, tasks = self._info.fps, [task] * len(steps) if isinstance(task, str) else task
+        times = steps / fps if times is None else times
+        ticks = _frame_numbers(times, fps)
         self._steps.append(
             {key: each.astype(np.float32).reshape(len(steps), -1) for key, each in numbers.items()}
             | {
-                "timestamp": (steps / self._info.fps).astype(np.float32),
+                RECORDED_TIME: times,
+                TIME: (ticks / fps).astype(np.float32),
                 "frame_index": steps,
                 "episode_index": np.full_like(steps, index),
                 "index": self._total + steps,
-                "task_index": np.full_like(steps, self._tasks.setdefault(task, len(self._tasks))),
+                "task_index": np.array(
+                    [self._tasks.setdefault(t, len(self._tasks)) for t in tasks]
+                ),
             }
         )
         row = {
             "episode_index": index,
-            "tasks": [task],
+            "tasks": [*dict.fromkeys(tasks)],
             "length": len(steps),
             "dataset_from_index": self._total,
             "dataset_to_index": self._total + len(steps),
@@ -98,13 +129,15 @@ class Writer:
         }
         for key, frames in cameras.items():
             chunk, file = divmod(index, self._info.chunks_size)
-            name = str(self._info.video_path).format(
-                video_key=key, chunk_index=chunk, file_index=file
+            name = VIDEO_PATH.format(video_key=key, chunk_index=chunk, file_index=file)
+            # LeRobot finds a step's picture by its time, so one is held over each gap.
+            held = map(
+                itertools.repeat, self._noted(key, frames), np.diff(ticks, append=ticks[-1] + 1)
             )
-            write_video(self._path / name, self._noted(key, frames), self._info.fps, fine=True)
+            write_video(self._path / name, itertools.chain.from_iterable(held), fps, fine=True)
             row |= self._place(f"videos/{key}", index) | {
                 f"videos/{key}/from_timestamp": 0.0,
-                f"videos/{key}/to_timestamp": len(steps) / self._info.fps,
+                f"videos/{key}/to_timestamp": (ticks[-1] + 1) / fps,
             }
         self._episodes.append(row)
         self._total += len(steps)
@@ -115,6 +148,8 @@ class Writer:
             key: np.concatenate([each[key] for each in self._steps]).reshape(total, -1)
             for key in self._steps[0]
         }
+        if np.allclose(columns[RECORDED_TIME], columns[TIME], rtol=1e-6, atol=1e-6):
+            del columns[RECORDED_TIME]
         for key, values in columns.items():
             width, names = values.shape[1], self._names.get(key)
             names = None if names == unnamed(width) else names
@@ -123,7 +158,7 @@ class Writer:
         for key, sampled in self._colours.items():
             statistics[key] = _statistics(np.concatenate(sampled)[..., None, None] / 255)
 
-        data_file = path / info.data_path.format(chunk_index=0, file_index=0)
+        data_file = path / DATA_PATH.format(chunk_index=0, file_index=0)
         _write_table(data_file, pa.table({key: _array(each) for key, each in columns.items()}))
         episodes = pa.Table.from_pylist(self._episodes)
         _write_table(path / "meta/episodes/chunk-000/file-000.parquet", episodes)
@@ -138,7 +173,7 @@ class Writer:
             "data_files_size_in_mb": 100,
             "video_files_size_in_mb": 200,
             "splits": {"train": f"0:{len(episodes)}"},
-        }
+        } | ({"fps_assumed": True} if info.fps_assumed else {})
         # Last, because this file is what makes the folder a dataset.
         write_text(path / "meta/info.json", json.dumps(info.model_dump() | totals, indent=2))
 
@@ -168,6 +203,13 @@ class Writer:
         self._info.features[key] = Feature(
             dtype="video", shape=[*frame.shape], names=["height", "width", "channels"], info=stream
         )
+
+
+def _frame_numbers(times: Times, fps: float) -> NDArray[np.int64]:
+    """Each step's nearest frame that no earlier step has."""
+    steps = np.arange(len(times))
+    ticks = np.maximum.accumulate(np.round(times * fps) - steps) + steps
+    return np.diff(ticks, prepend=0).clip(max=_LONGEST_PAUSE).cumsum().astype(np.int64)
 
 
 def _statistics(values: NDArray[Any]) -> dict[str, Any]:
