@@ -9,6 +9,7 @@ from crossmimic.cotraining.training import continue_cotraining
 from crossmimic.experts.training import continue_expert
 from crossmimic.imitation.training import continue_imitation
 from crossmimic.run import team
+from crossmimic.run.checkpoints import LATEST, recover
 from crossmimic.run.folder import Run
 
 _CONTINUE = {
@@ -19,9 +20,12 @@ _CONTINUE = {
 
 
 def resume(path: StrPath, steps: int | None = None) -> Run:
-    """Train on from the last checkpoint, to the run's own end or to `steps`."""
+    """Train on from the last good checkpoint, to the run's own end or to `steps`."""
     run = Run.open(path)
     with team.assembled(), run.locked() if team.leads() else nullcontext():
+        if team.leads():
+            recover(run)
+        team.meet()
         done = _steps_done(run)
         if steps is not None:
             if RunSettings.parse({"steps": steps}).steps < done:
@@ -34,8 +38,8 @@ def resume(path: StrPath, steps: int | None = None) -> Run:
 
 
 def _steps_done(run: Run) -> int:
-    if run.has_tensors("checkpoint"):
-        return int(run.tensors("checkpoint")["steps"])
+    if run.has_tensors(LATEST):
+        return int(run.tensors(LATEST)["steps"])
     if run.policy_path.exists():
         raise UserError(
             f"{run.path} has no checkpoint.safetensors, and starting again would overwrite its "

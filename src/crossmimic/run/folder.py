@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import filelock
-import safetensors.torch
 from pydantic import BaseModel
 from torch import Tensor
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath, cannot_write, write_text
 from crossmimic.core.types import Tree
-from crossmimic.nn.weights import write_tensors
+from crossmimic.nn.weights import Damaged, read_tensors, write_tensors
 
 FORMAT_VERSION = 1
 
@@ -79,7 +78,7 @@ class Run:
                 raise UserError(f"{path} comes from a newer crossmimic. Upgrade to open it.")
             return cls(Path(path), RunConfig.model_validate(stored))
         except (ValueError, KeyError, TypeError) as error:
-            raise damaged(file, error) from error
+            raise Damaged(file, error) from error
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -108,23 +107,22 @@ class Run:
             lines = file.read_bytes().splitlines() if file.exists() else []
             return [json.loads(line) for line in lines]
         except ValueError as error:
-            raise damaged(file, error) from error
+            raise Damaged(file, error) from error
 
     def save_metrics(self, rows: list[dict[str, Any]]) -> None:
         write_text(self.path / "metrics.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
 
+    def tensors_path(self, name: str) -> Path:
+        return self.path / f"{name}.safetensors"
+
     def has_tensors(self, name: str) -> bool:
-        return (self.path / f"{name}.safetensors").exists()
+        return self.tensors_path(name).exists()
 
     def save_tensors(self, name: str, tree: Tree) -> None:
-        write_tensors(self.path / f"{name}.safetensors", dict(leaves(tree)))
+        write_tensors(self.tensors_path(name), dict(leaves(tree)))
 
     def tensors(self, name: str) -> Tree:
-        file = self.path / f"{name}.safetensors"
-        try:
-            stored = safetensors.torch.load_file(file)
-        except (safetensors.SafetensorError, FileNotFoundError) as error:
-            raise damaged(file, error) from error
+        stored, _ = read_tensors(self.tensors_path(name))
         tree: Tree = {}
         for key, tensor in stored.items():
             *parents, leaf = key.split("/")
@@ -153,10 +151,6 @@ def _is_stillborn(folder: Path) -> bool:
     return (folder / _LOCK).exists() and all(
         any(map(file.match, _BEGINNINGS)) for file in folder.iterdir()
     )
-
-
-def damaged(file: Path, cause: Exception) -> UserError:
-    return UserError(f"{file} is damaged ({str(cause).splitlines()[0]}). Restore it from a copy.")
 
 
 def leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Tensor]]:

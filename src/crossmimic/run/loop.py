@@ -1,11 +1,9 @@
 """The training loop: update, add to the curve, save."""
 
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, suppress
 from typing import TypeVar
 
 import torch
@@ -15,9 +13,12 @@ from crossmimic.core.settings import RunSettings
 from crossmimic.core.types import Learner, Tree
 from crossmimic.envs.registry import Scene
 from crossmimic.nn.devices import prepare_torch, seed_torch
+from crossmimic.nn.weights import Damaged
 from crossmimic.run import console, team
+from crossmimic.run.checkpoints import LATEST, save_checkpoint
 from crossmimic.run.curve import Curve, board_writer, diverged, open_curve
-from crossmimic.run.folder import Run, damaged, leaves
+from crossmimic.run.folder import Run, leaves
+from crossmimic.run.stopping import Interrupted, deferred_signals
 from crossmimic.run.workers import dead_worker
 
 S = TypeVar("S", bound=RunSettings)
@@ -50,36 +51,54 @@ class Loop:
         self._run, self._settings, self._learner = run, settings, learner
         self._scene, self._measure = scene, measure
         self._steps, self._started = 0, time.monotonic()
-        if run.has_tensors("checkpoint"):
+        if run.has_tensors(LATEST):
             try:
-                self._restore(run.tensors("checkpoint"))
+                self._restore(run.tensors(LATEST))
             except (KeyError, RuntimeError) as error:
-                raise damaged(run.path / "checkpoint.safetensors", error) from error
+                raise Damaged(run.tensors_path(LATEST), error) from error
 
     def train(self) -> None:
         """Run to the last step. Ctrl-C and SIGTERM save, and then have their usual effect."""
-        run, settings = self._run, self._settings
+        setback: Exception | None = None
         with (
-            _deferred_signals() as signals,
-            open_curve(run, settings, self._scene, self._steps) as self._curve,
+            deferred_signals(self._abandon) as stop,
+            suppress(Interrupted),
+            ExitStack() as stack,
         ):
-            setback: Exception | None = None
+            self._open(stack)
             try:
-                self._train(until=lambda: team.any_of(bool(signals)))
+                self._train(until=lambda: team.any_of(stop.signal is not None))
+            except Interrupted:
+                self._save()
             except (Setback, BrokenExecutor) as error:
                 setback = error if isinstance(error, Setback) else dead_worker()
                 self._save()
-        if self._steps >= settings.steps and not setback:
-            return
-        way_on = f"Saved at step {self._steps}. Go on: crossmimic resume {run.path}"
         # A signal also kills a worker that is still starting.
-        if setback and not signals:
-            raise Setback(f"{setback}\n{way_on}") from setback
-        console.say(way_on)
-        raise KeyboardInterrupt if signal.SIGINT in signals else SystemExit(128 + signal.SIGTERM)
+        if setback and not stop.signal:
+            raise Setback(f"{setback}\n{self._way_on()}") from setback
+        if stop.signal or self._steps < self._settings.steps:
+            console.say(self._way_on())
+            raise stop.exception()
+
+    def _open(self, stack: ExitStack) -> None:
+        curve = open_curve(self._run, self._settings, self._scene, self._steps)
+        self._curve = stack.enter_context(curve)
+
+    def _way_on(self) -> str:
+        return f"Saved at step {self._steps}. Go on: crossmimic resume {self._run.path}"
+
+    def _abandon(self) -> None:
+        """The environment will not give this process back."""
+        if hasattr(self, "_curve"):
+            self._save()
+        console.say(f"The environment does not answer. {self._way_on()}")
 
     def _train(self, until: Callable[[], bool]) -> None:
         settings, curve, saved = self._settings, self._curve, time.monotonic()
+        # A stop may have come before the point of its step was written.
+        written = [row["step"] for row in self._run.metrics() if row["step"] <= self._steps]
+        if self._steps // settings.eval_every > max(written, default=0) // settings.eval_every:
+            self._add_point()
         with console.progress_bar("Training", settings.steps, self._steps) as show:
             while self._steps < settings.steps and not until():
                 point = self._steps // settings.eval_every
@@ -125,26 +144,10 @@ class Loop:
         if any(each.is_floating_point() and each.isnan().any() for _, each in leaves(checkpoint)):
             raise diverged(self._steps)
         self._curve.save()
-        self._run.save_tensors("checkpoint", checkpoint)
+        save_checkpoint(self._run, checkpoint)
         self._learner.policy.save(self._run.policy_path)
 
     def _restore(self, checkpoint: Tree) -> None:
         self._steps = int(checkpoint["steps"])
         self._started -= float(checkpoint["seconds"])
         self._learner.restore(checkpoint["learner"])
-
-
-@contextmanager
-def _deferred_signals() -> Iterator[list[int]]:
-    """Collect Ctrl-C and SIGTERM, so that neither lands inside an update or a save."""
-    caught: list[int] = []
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    signals = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
-    previous = {
-        each: signal.signal(each, lambda number, _: caught.append(number)) for each in signals
-    }
-    try:
-        yield caught
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

@@ -6,6 +6,7 @@ Episodes are ordered and taken in at fixed steps, so a run does not depend on wh
 import copy
 from collections import deque
 from concurrent.futures import Future
+from contextlib import ExitStack
 from typing import TypeVar
 
 import numpy as np
@@ -52,11 +53,11 @@ class OnlineLoop(Loop):
         if settings.steps <= settings.update_from:
             console.warn(f"Nothing is learned before step {settings.update_from}. Raise --steps.")
 
-    def train(self) -> None:
+    def _open(self, stack: ExitStack) -> None:
         assert self._scene is not None
         workers = self._settings.simulators * self._settings.background
-        with open_stage(self._scene, workers) as self._stage:
-            super().train()
+        self._stage = stack.enter_context(open_stage(self._scene, workers))
+        super()._open(stack)
 
     def _advance(self) -> None:
         settings = self._settings

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
 
-import safetensors
 import torch
 from pydantic import BaseModel
 
@@ -15,7 +14,8 @@ from crossmimic.nn.chunk_policy import ChunkPolicy, ChunkSpec
 from crossmimic.nn.designs import build_policy
 from crossmimic.nn.pixel_policy import SENSING, PixelPolicy, PixelSpec
 from crossmimic.nn.state_policy import StatePolicy, StateSpec
-from crossmimic.run.folder import Run, damaged
+from crossmimic.nn.weights import Damaged, read_tensors
+from crossmimic.run.folder import Run
 
 _KINDS: Mapping[str, tuple[Any, type[BaseModel]]] = {
     PixelPolicy.observes: (PixelPolicy, PixelSpec),
@@ -40,13 +40,13 @@ def load_policy(run: StrPath) -> Policy:
 
 
 def read_policy(file: Path) -> Policy:
+    weights, metadata = read_tensors(file)
     try:
         # Building the networks draws weights, which must not disturb the caller's random numbers.
-        with safetensors.safe_open(file, "pt") as stored, torch.random.fork_rng([]):
-            metadata = stored.metadata()
+        with torch.random.fork_rng([]):
             build, spec_class = _KINDS[metadata["observes"]]
             policy = build(spec_class.model_validate_json(metadata["spec"]))
-            policy.load_state_dict({name: stored.get_tensor(name) for name in stored.keys()})  # noqa: SIM118
-    except (safetensors.SafetensorError, ValueError, KeyError, TypeError, RuntimeError) as error:
-        raise damaged(file, error) from error
+        policy.load_state_dict(weights)
+    except (ValueError, KeyError, TypeError, RuntimeError) as error:
+        raise Damaged(file, error) from error
     return cast(Policy, policy)

@@ -3,10 +3,11 @@
 import functools
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 from crossmimic.envs.registry import Env, Scene
+from crossmimic.run.stopping import interruptible
 from crossmimic.run.workers import Here, processes
 
 T = TypeVar("T")
@@ -18,7 +19,25 @@ class Stage:
 
     def play(self, work: Callable[..., T], *arguments: Any) -> Future[T]:
         """Start `work(env, *arguments)`. Nothing may change the arguments until it is done."""
-        return self._pool.submit(_in_env, self._env, work, *arguments)
+        submit = functools.partial(self._pool.submit, _in_env, self._env, work, *arguments)
+        return _Outcome(interruptible(submit))
+
+
+class _Outcome(Future[T]):
+    """That of other work, for which a signal can end the wait."""
+
+    def __init__(self, work: Future[T]) -> None:
+        super().__init__()
+        work.add_done_callback(self._copy)
+
+    def result(self, timeout: float | None = None) -> T:
+        return interruptible(functools.partial(super().result, timeout))
+
+    def _copy(self, work: Future[T]) -> None:
+        if error := work.exception():
+            self.set_exception(error)
+        else:
+            self.set_result(work.result())
 
 
 @contextmanager
@@ -28,7 +47,8 @@ def open_stage(scene: Scene, workers: int) -> Iterator[Stage]:
         if workers and scene.is_importable:
             yield Stage(stack.enter_context(processes(workers)), functools.partial(_kept, scene))
         else:
-            env = stack.enter_context(closing(scene.make()))
+            env = interruptible(scene.make)
+            stack.callback(interruptible, env.close)
             yield Stage(Here(), lambda: env)
 
 

@@ -5,7 +5,8 @@ from typing import Self
 from pydantic import BaseModel, ValidationError, computed_field
 
 from crossmimic.core.files import write_text
-from crossmimic.run.folder import Run, damaged
+from crossmimic.nn.weights import Damaged
+from crossmimic.run.folder import Run
 
 POLICY, WRONG_PICTURE = "policy", "wrong_picture"
 STILL, NEAREST, NEAREST_CHANGE = BLIND = "holding_still", "nearest_state", "nearest_change"
@@ -127,7 +128,7 @@ class Verdict(BaseModel):
         try:
             return cls.model_validate_json(file.read_bytes()) if file.exists() else None
         except ValidationError as error:
-            raise damaged(file, error) from error
+            raise Damaged(file, error) from error
 
     @staticmethod
     def discard(run: Run) -> None:
