@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from crossmimic.core.errors import UserError
-from crossmimic.core.files import read_toml, replacing
+from crossmimic.core.files import read_toml, replacing, require_new_file
 from crossmimic.core.settings import Framing, RunSettings, Settings, VisionSettings
 from crossmimic.cotraining.settings import CotrainSettings
 from crossmimic.imitation.settings import ImitationSettings
@@ -116,7 +116,7 @@ def eval(run: str, as_json: bool = False, **options: Any) -> None:
         _refuse(options, ("env", "look", "episodes", "seed"), "a simulator. Leave it or --data out")
         _eval_on_data(run, as_json, **options)
         return
-    _refuse(options, ("mapping", "plot"), "recorded episodes. Add --data")
+    _refuse(options, ("mapping", "out"), "recorded episodes. Add --data")
     from crossmimic.run.console import figure
     from crossmimic.run.evaluation import evaluate
 
@@ -133,6 +133,11 @@ def eval(run: str, as_json: bool = False, **options: Any) -> None:
 
 def serve(run: str, **options: Any) -> None:
     """Answer a robot's program over openpi's websocket protocol, until Ctrl-C."""
+    if "recording" in options:
+        _refuse(options, ("host", "port"), "a robot. Leave it or --dry-run out")
+        _dry_run(run, **options)
+        return
+    _refuse(options, ("mapping", "json"), "replaying a recording. Add --dry-run")
     from crossmimic.deploy.server import open_server
 
     with open_server(run, **options) as server:
@@ -183,17 +188,25 @@ def train_expert(config: str | None = None, **options: Any) -> None:
     _conclude(train_expert(**_read_config(config, Settings) | options))
 
 
-def _eval_on_data(run: str, as_json: bool, plot: str | None = None, **options: Any) -> None:
+def _eval_on_data(run: str, as_json: bool, out: str | None = None, **options: Any) -> None:
     from crossmimic.cotraining.scoring.judging import evaluate_on_data
     from crossmimic.report.motion import plot_motion
 
-    if plot and Path(plot).suffix.lower() != ".png":
-        raise UserError(f"--plot is {plot}. End it in .png.")
+    if out and require_new_file(out).suffix.lower() != ".png":
+        raise UserError(f"--out is {out}. End it in .png.")
     verdict = evaluate_on_data(run, **options)
-    if plot:
-        with replacing(Path(plot)) as draft:
+    if out:
+        with replacing(Path(out)) as draft:
             draft.write_bytes(plot_motion(verdict.traces))
     print(json.dumps(verdict.model_dump(exclude={"traces"})) if as_json else verdict)
+
+
+def _dry_run(run: str, **options: Any) -> None:
+    from crossmimic.recipes.dry_run import dry_run
+
+    as_json = options.pop("json", False)
+    result = dry_run(run, **options)
+    print(json.dumps(result.model_dump()) if as_json else result)
 
 
 def _refuse(options: dict[str, Any], names: tuple[str, ...], purpose: str) -> None:

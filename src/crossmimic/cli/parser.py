@@ -156,7 +156,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("run", metavar="RUN")
     add("--data", metavar="PATH", help=f"score on these recordings instead: {_DATASETS}")
     add("--mapping", metavar="TOML", help=f"with --data: {_MAPPING} (default: the run's)")
-    add("--plot", metavar="FILE.png", help="with --data: draw planned against recorded motion")
+    add("--out", metavar="FILE.png", help="with --data: draw planned against recorded motion")
     add("--env", help="default: the run's")
     add("--look", help="default: the run's")
     add("--episodes", type=int, metavar="N", help="default: 10")
@@ -167,10 +167,19 @@ def build_parser() -> argparse.ArgumentParser:
     add("run", metavar="RUN")
     add("--host", help="default: 127.0.0.1, which only this computer reaches")
     add("--port", type=int, help="default: 8000; 0 takes any that is free")
+    add(
+        "--dry-run",
+        dest="recording",
+        metavar="RECORDING",
+        help="instead, replay a minute of a dataset through the server, and report its commands, "
+        "limits and latency. An imitation policy also takes a video",
+    )
+    add("--mapping", metavar="TOML", help=f"with --dry-run: {_MAPPING} (default: the run's)")
+    add("--json", action="store_true", help=f"with --dry-run: {_JSON}")
 
     add = command(commands.export).add_argument
     add("run", metavar="RUN")
-    add("--out", metavar="FILE.onnx", help="default: policy.onnx in the run")
+    add("--out", metavar="FILE.onnx", help="a new file (default: the run's policy.onnx, renewed)")
 
     command(commands.report).add_argument("runs", nargs="+", metavar="RUN")
 

@@ -9,16 +9,18 @@ from pathlib import Path
 import torch
 
 from crossmimic.core.errors import UserError, missing_extra
-from crossmimic.core.files import StrPath, replacing
+from crossmimic.core.files import StrPath, replacing, require_new_file
 from crossmimic.deploy.description import describe, load_deployable
 from crossmimic.deploy.graphs import ChunkGraph, PixelGraph
 from crossmimic.nn.chunk_policy import ChunkPolicy
 
 
 def export(run: StrPath, out: StrPath | None = None) -> Path:
+    """`out` must be new. The run's own policy.onnx follows its policy, as its report does."""
     if importlib.util.find_spec("onnxscript") is None:
         raise missing_extra("Exporting to ONNX", "onnx")
-    file = Path(out or Path(run) / "policy.onnx")
+    own = Path(run) / "policy.onnx"
+    file = require_new_file(out) if out and Path(out).resolve() != own.resolve() else own
     if file.suffix.lower() != ".onnx":
         raise UserError(f"--out is {file}. End it in .onnx.")
     policy = load_deployable(run)

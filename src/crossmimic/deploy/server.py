@@ -6,6 +6,7 @@ from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
+import numpy as np
 import torch
 from websockets.exceptions import ConnectionClosed
 from websockets.http11 import Request, Response
@@ -78,4 +79,9 @@ def _answer(policy: Deployable, observation: dict[Any, Any]) -> dict[str, Any]:
         if observation.get("reset"):
             policy.reset()
         actions = policy.act(observation if policy.sensors else frame)[None]
-    return {"actions": actions, "server_timing": {"infer_ms": 1000 * (time.perf_counter() - start)}}
+    limited = np.zeros(actions.shape, bool)
+    return {
+        "actions": actions,
+        "limited": limited,
+        "server_timing": {"infer_ms": 1000 * (time.perf_counter() - start)},
+    }

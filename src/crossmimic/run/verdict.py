@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError, computed_field
 from crossmimic.core.files import write_text
 from crossmimic.nn.weights import Damaged
 from crossmimic.run.folder import Run
+from crossmimic.run.tables import aligned, cell
 
 POLICY, WRONG_PICTURE = "policy", "wrong_picture"
 STILL, NEAREST, NEAREST_CHANGE = BLIND = "holding_still", "nearest_state", "nearest_change"
@@ -81,8 +82,7 @@ class Verdict(BaseModel):
     def table(self) -> list[list[str]]:
         rows = {**self.errors, "all, in units of their spread": self.overall}
         return [["Held-out error", *map(_spoken, self.overall)]] + [
-            [label, *("-" if row[name] is None else f"{row[name]:.4g}" for name in self.overall)]
-            for label, row in rows.items()
+            [label, *(cell(row[name]) for name in self.overall)] for label, row in rows.items()
         ]
 
     @property
@@ -111,12 +111,7 @@ class Verdict(BaseModel):
         return found
 
     def __str__(self) -> str:
-        widths = [max(map(len, column)) for column in zip(*self.table, strict=True)]
-        lines = [
-            "  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
-            for label, *cells in self.table
-        ]
-        return "\n".join([self.scope, *lines, self.conclusion, *self.warnings])
+        return "\n".join([self.scope, aligned(self.table), self.conclusion, *self.warnings])
 
     def save(self, run: Run) -> None:
         write_text(run.path / _FILE, self.model_dump_json() + "\n")

@@ -15,7 +15,7 @@ from crossmimic.core.pictures import fit
 from crossmimic.core.types import Vector
 from crossmimic.cotraining.demonstrations import Demonstrations
 from crossmimic.cotraining.domains import Member, hold_out
-from crossmimic.cotraining.scoring.windows import Recorded, window_starts
+from crossmimic.cotraining.scoring.windows import Recorded, window_starts, window_steps
 from crossmimic.data.conversion import complete
 from crossmimic.data.dataset import Dataset
 from crossmimic.nn.chunk_policy import ChunkPolicy
@@ -60,7 +60,8 @@ class History:
             for each in trained
             for index in range(len(each.dataset))
         ]
-        return cls(np.array(digests[:count]), thumbnails, Recorded.read(windows, policy.rig))
+        training = Recorded.read(windows, window_steps(policy.rig), policy.rig.spec.fps)
+        return cls(np.array(digests[:count]), thumbnails, training)
 
     @classmethod
     def of(cls, run: Run) -> Self | None:

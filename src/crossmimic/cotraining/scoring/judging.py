@@ -70,7 +70,8 @@ def _judge(
 ) -> Verdict:
     rig, training = policy.rig, history.training if history else None
     moments = _unseen_moments(sources, history, rig, windows)
-    recorded = Recorded.read([(each.dataset, index, steps) for each, index, steps in moments], rig)
+    episodes = [(each.dataset, index, steps) for each, index, steps in moments]
+    recorded = Recorded.read(episodes, window_steps(rig), rig.spec.fps)
     plans = plan_all(policy, moments)
     state, true = recorded.state[plans.answered], recorded.following(plans.answered)
     guesses = plans.chunks | blind_guesses(state, rig.spec, training)

@@ -1,9 +1,11 @@
 """Open a dataset for a policy that is already trained, provided that the two fit."""
 
 import math
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from crossmimic.core.errors import UserError, first_line
 from crossmimic.core.files import StrPath
@@ -12,6 +14,7 @@ from crossmimic.data import meaning
 from crossmimic.data.conversion import complete
 from crossmimic.data.formats import open_demonstrations
 from crossmimic.data.mapping import Entry, read_mapping
+from crossmimic.data.observations import observations
 from crossmimic.nn.chunk_policy import ChunkPolicy
 from crossmimic.run import console
 from crossmimic.run.folder import Run
@@ -39,6 +42,16 @@ def open_for(
     if lacking := len(source.dataset) - len(pictured):
         console.warn(f"{path}: {lacking} episodes lack their pictures, and are left out.")
     return replace(source, dataset=pictured, cameras=cameras)
+
+
+def observed(
+    policy: ChunkPolicy, source: Demonstrations, index: int, steps: Collection[int]
+) -> Iterator[dict[str, Any]]:
+    """As in training, cameras go by their role, since datasets may name them differently."""
+    inputs = policy.spec.inputs
+    own = (*source.cameras[: 1 + len(inputs.wrists)], *filter(None, [inputs.mask]))
+    cameras = dict(zip(inputs.cameras, own, strict=True))
+    return observations(source.dataset, index, steps, cameras, inputs.state)
 
 
 def _own_mapping(run: Run) -> dict[Path, Entry]:

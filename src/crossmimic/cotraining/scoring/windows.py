@@ -26,12 +26,12 @@ class Recorded:
     """(windows, steps) into `actions`. It is -1 past an episode's end or a gap in its clock."""
 
     @classmethod
-    def read(cls, episodes: list[tuple[Dataset, int, Indices]], rig: Rig) -> Self:
-        """Each episode comes with the steps at which its windows start."""
+    def read(cls, episodes: list[tuple[Dataset, int, Indices]], steps: int, fps: float) -> Self:
+        """Each episode comes with the steps at which its windows of `steps` commands start."""
         states, actions, rows, offset = [], [], [], 0
         for dataset, index, starts in episodes:
             state, action = dataset.vectors(index, dataset.numbers(index))
-            following = _following(dataset, index, starts, rig)
+            following = _following(dataset, index, starts, np.arange(steps) / fps)
             used = np.unique(following[following >= 0])
             states.append(state[starts])
             actions.append(action[used])
@@ -65,10 +65,10 @@ def window_starts(dataset: Dataset, index: int, rig: Rig, stride: int) -> Indice
     )
 
 
-def _following(dataset: Dataset, index: int, starts: Indices, rig: Rig) -> Indices:
-    """The step that is nearest in time to each command of a plan, or -1 if there is none."""
-    times, rows = dataset.times(index), np.full((len(starts), window_steps(rig)), -1)
-    wanted = times[starts, None] + np.arange(window_steps(rig)) / rig.spec.fps
+def _following(dataset: Dataset, index: int, starts: Indices, ahead: NDArray[Any]) -> Indices:
+    """The steps that are nearest to the times `ahead` of each start, or -1 where there is none."""
+    times, rows = dataset.times(index), np.full((len(starts), len(ahead)), -1)
+    wanted = times[starts, None] + ahead
     for stretch in dataset.stretches(index):
         inside, steps = (stretch.start <= starts) & (starts < stretch.stop), np.r_[stretch]
         nearest = np.interp(wanted[inside], times[stretch], steps).round()
