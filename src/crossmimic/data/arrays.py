@@ -41,9 +41,9 @@ def decode_picture(content: Any) -> Frames:
 
 
 def picture_header(content: Any) -> tuple[int, int, int]:
-    """The height, the width and the channels of an encoded picture."""
+    """The height, the width and the channels of an encoded picture. 8-bit grey is shown as RGB."""
     with Image.open(io.BytesIO(content), formats=_FORMATS) as picture:
-        channels = 3 if picture.mode == "P" else len(picture.getbands())
+        channels = 3 if picture.mode in ("P", "L") else len(picture.getbands())
         return picture.height, picture.width, channels
 
 

@@ -89,13 +89,14 @@ def _choose(path: Path, shown: Times, times: Times, fps: float) -> NDArray[np.in
         if not starts_later:
             return np.arange(len(times))
 
-    # The last frame is shown for one period, less what containers round.
-    end = shown[-1] + 0.95 * period
+    step = clock.period(np.diff(times)) if len(times) > 1 else 0
+    # The last frame serves for a frame or a step, less what containers round.
+    end, reach = shown[-1] + 0.95 * max(period, step), max(clock.GAP * period, step)
     if times[0] < 0 or times[-1] > end:
         # The steps' clock was not started with the episode.
         times = times - times[0]
     nearest = np.searchsorted((shown[1:] + shown[:-1]) / 2 + 1e-3 * period, times)
-    unseen = (np.abs(shown[nearest] - times) > clock.GAP * period) | (times > end)
+    unseen = (np.abs(shown[nearest] - times) > reach) | (times > end)
     if unseen.any():
         raise UserError(
             f"{path} has no picture for step {unseen.argmax()}, at {times[unseen][0]:.2f} s: it "
