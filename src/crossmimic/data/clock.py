@@ -93,7 +93,7 @@ def measured_rate(episodes: Iterable[Times], expected: float) -> float:
 
 def ticks(times: Times, fps: float) -> Times:
     """In periods since the first step, and whole numbers but for gaps and true unevenness."""
-    found = (times - times[0]) * fps
+    found: Times = (times - times[0]) * fps
     whole = np.where(np.abs(found - found.round()) < _ROUNDING, found.round(), found)
     found = whole if (np.diff(whole) > 0).all() else found
     for stretch in stretches(found, 1):

@@ -58,7 +58,7 @@ def picture_shape(path: Path) -> tuple[int, int]:
 
 def frame_times(path: Path) -> Times:
     with _opened(path) as stream:
-        return _presentation_times(stream, WHOLE) * float(stream.time_base)
+        return _seconds(_presentation_times(stream, WHOLE), stream)
 
 
 def read_frames(path: Path, times: Times, span: Span = WHOLE) -> Iterator[Frames]:
@@ -67,9 +67,9 @@ def read_frames(path: Path, times: Times, span: Span = WHOLE) -> Iterator[Frames
         listed = _presentation_times(stream, span)
         if not len(listed):
             raise UserError(f"{path} has no pictures in that episode's span. Copy it again.")
-        shown = listed * float(stream.time_base)
+        shown = _seconds(listed, stream)
         shown -= shown[0] if span == WHOLE else span[0]
-        repeats = Counter(listed[_choose(path, shown, times, _rate(stream))].tolist())
+        repeats: Counter[int] = Counter(listed[_choose(path, shown, times, _rate(stream))].tolist())
         stream.container.seek(min(repeats), stream=stream)
         frames = stream.container.decode(stream)
         for wanted, count in repeats.items():
@@ -118,6 +118,10 @@ def _presentation_times(stream: Any, span: Span) -> NDArray[np.int64]:
         if packet.pts is not None and not packet.is_discard and start <= packet.pts < end:
             found.append(packet.pts)
     return np.unique(np.array(found, np.int64))
+
+
+def _seconds(stamps: NDArray[np.int64], stream: Any) -> Times:
+    return np.asarray(stamps * float(stream.time_base), np.float64)
 
 
 def _rate(stream: Any) -> float:
