@@ -154,3 +154,10 @@ def test_the_report_opens_with_the_verdict_and_an_older_run_still_has_one(run, t
     assert page.index("blind guess") < page.index("Planned against recorded") < page.index("Curves")
     old = shutil.copytree(Path(__file__).parent / "released/1/transformer", tmp_path / "old")
     assert "<td>7.012</td>" in write_report(Run.open(old)).read_text()
+
+
+def test_a_released_run_is_scored_on_the_episodes_that_it_held_out(monkeypatch):
+    monkeypatch.chdir(Path(__file__).parent / "released/1")
+    verdict = evaluate_on_data("transformer", "arm")
+    last = crossmimic.open_dataset("arm").stored[-1]
+    assert verdict.episodes == [last.name] and "nearest_state" in verdict.overall

@@ -30,11 +30,18 @@ def plot_motion(traces: Sequence[Trace]) -> bytes:
         )
         starts = np.roll(np.isnan(planned[:, 1]), 1).tolist()
         axes.plot(*recorded.T, color=_RECORDED, lw=1.2, label="recorded")
-        axes.plot(*planned.T, ".-", color=_PLANNED, lw=0.8, ms=3, markevery=starts, label="planned")
-        axes.set_title(trace.label, loc="left", fontsize=9, parse_math=False)
+        axes.plot(*planned.T, ".-", color=_PLANNED, lw=1, ms=4, markevery=starts, label="planned")
+        axes.set_title(trace.label, loc="left", y=1, fontsize=9, parse_math=False)
         axes.ticklabel_format(useOffset=False)
+        axes.locator_params(nbins=3)
         axes.tick_params(labelsize=7)
         axes.spines[["top", "right"]].set_visible(False)
+    # Left to fill its panel, a resting joint's noise would look like motion.
+    least = max(np.ptp(axes.get_ylim()) for axes in figure.axes) / 10
+    for axes in figure.axes:
+        low, high = axes.get_ylim()
+        margin = max(least - (high - low), 0) / 2
+        axes.set_ylim(low - margin, high + margin)
     figure.legend(handles=figure.axes[0].lines, loc="upper center", ncols=2, frameon=False)
     figure.supxlabel("seconds", fontsize=9, y=0.1 / height)
     return png(figure)

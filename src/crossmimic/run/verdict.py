@@ -1,5 +1,6 @@
 """How well a policy predicts episodes that it never trained on, beside guesses that are blind."""
 
+from collections.abc import Mapping
 from typing import Self
 
 from pydantic import BaseModel, ValidationError, computed_field
@@ -80,6 +81,7 @@ class Verdict(BaseModel):
 
     @property
     def table(self) -> list[list[str]]:
+        rows: dict[str, Mapping[str, float | None]]
         rows = {**self.errors, "all, in units of their spread": self.overall}
         return [["Held-out error", *map(_spoken, self.overall)]] + [
             [label, *(cell(row[name]) for name in self.overall)] for label, row in rows.items()

@@ -50,10 +50,10 @@ def blind_guesses(state: Vector, rig: RigSpec, training: Recorded | None) -> dic
         return {STILL: still}
     near = _nearest(state, training.state)
     followed = training.following(near)
-    guesses = {STILL: still, NEAREST: _median(followed)}
+    guesses = {STILL: still, NEAREST: median(followed, 1)}
     if any(each.kind == "position" and each.measured is not None for each in meanings):
         then = np.nan_to_num(holding_still(training.state, meanings))[near]
-        guesses[NEAREST_CHANGE] = np.nan_to_num(still) + _median(followed - then[:, :, None])
+        guesses[NEAREST_CHANGE] = np.nan_to_num(still) + median(followed - then[:, :, None], 1)
     return guesses
 
 
@@ -81,7 +81,7 @@ def _nearest(state: Vector, known: Vector) -> np.ndarray:
     return np.reshape(KDTree(points).query(queries, count)[1], (len(state), count))
 
 
-def _median(followed: Vector) -> Vector:
-    # NumPy remarks on steps that no neighbour has. They stay NaN.
+def median(values: Vector, axis: int) -> Vector:
+    """Of those that are known. Where none is, it is NaN, without NumPy's remark on that."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return np.asarray(np.nanmedian(followed, 1))
+        return np.asarray(np.nanmedian(values, axis))

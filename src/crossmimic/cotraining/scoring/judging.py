@@ -11,7 +11,7 @@ from crossmimic.core.files import StrPath
 from crossmimic.core.types import Vector
 from crossmimic.cotraining.demonstrations import Demonstrations
 from crossmimic.cotraining.scoring import errors
-from crossmimic.cotraining.scoring.guesses import blind_guesses, spread
+from crossmimic.cotraining.scoring.guesses import blind_guesses, median, spread
 from crossmimic.cotraining.scoring.history import History, split
 from crossmimic.cotraining.scoring.matching import open_for
 from crossmimic.cotraining.scoring.plans import Moments, plan_all
@@ -77,7 +77,7 @@ def _judge(
     guesses = plans.chunks | blind_guesses(state, rig.spec, training)
 
     # Overall, every guess answers for every component: with the usual action, if it has no better.
-    usual = np.ma.median(np.ma.masked_invalid(training.actions), 0) if training else rig.spec.rest
+    usual = median(training.actions, 0) if training else rig.spec.rest
     scale = spread((training or recorded).actions)
     overall = {
         name: errors.mean(errors.misses(np.where(np.isnan(it), usual, it), true, rig) / scale) or 0
@@ -118,12 +118,15 @@ def _unseen_moments(
 
 
 def _traces(moments: Moments, planned: dict[int, Vector], rig: Rig) -> list[Trace]:
-    """Of the first episode."""
+    """Of the first episode, with plans that do not overlap."""
     source, index, starts = moments[0]
     dataset, ahead = source.dataset, np.arange(window_steps(rig)) / rig.spec.fps
     times, actions = dataset.times(index), dataset.vectors(index, dataset.numbers(index))[1]
     recorded = [(times[each], actions[each]) for each in dataset.stretches(index)]
-    plans = [(times[at] + ahead, planned[n]) for n, at in enumerate(starts) if n in planned]
+    plans: list[tuple[np.ndarray, Vector]] = []
+    for moment, start in enumerate(times[starts]):
+        if moment in planned and (not plans or start > plans[-1][0][-1]):
+            plans.append((start + ahead, planned[moment]))
     return [
         Trace(label=label, recorded=_line(recorded, column), planned=_line(plans, column))
         for column, label in enumerate(errors.labels(rig))

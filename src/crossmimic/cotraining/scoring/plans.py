@@ -36,7 +36,8 @@ class Plans:
 def plan_all(policy: ChunkPolicy, moments: Moments) -> Plans:
     total, cameras = sum(len(steps) for *_, steps in moments), policy.spec.inputs.cameras
     observations = (it for each, i, at in moments for it in observed(policy, each, i, at.tolist()))
-    own, blind, pictures, refusals = [], {}, {}, Counter[str]()
+    blind: dict[int, dict[str, Any]] = {}
+    own, pictures, refusals = [], {}, Counter[str]()
     with console.progress_bar("Scoring", total) as show:
         for moment, observation in enumerate(observations):
             show(moment + 1)
