@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import tomllib
+from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -61,15 +62,32 @@ def write_text(path: Path, text: str) -> None:
 
 def find_files(path: Path, suffixes: Collection[str]) -> list[Path]:
     """The files in a folder and its subfolders, with episode_2 before episode_10."""
-    files = [
-        file
-        for file in path.rglob("*")
-        if file.suffix.lower() in suffixes
-        and file.is_file()
-        # macOS puts a "._name" that is no recording beside each file that it copies.
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
-    ]
-    return sorted(files, key=by_number)
+    return [file for file in list_files(path)[0] if file.suffix.lower() in suffixes]
+
+
+def list_files(path: Path) -> tuple[list[Path], dict[Path, str]]:
+    """Each file under a folder once, through links too, and why any other entry is left out."""
+    files: list[Path] = []
+    skipped: dict[Path, str] = {}
+    root, seen = path.resolve(), set()
+    # Links come last, so that a file goes by its own name where it has one.
+    waiting = deque([path] if path.is_dir() else [])
+    while waiting:
+        entry = waiting.popleft()
+        try:
+            real = Path(os.path.realpath(entry, strict=True))
+            if real in seen or real in root.parents:
+                skipped[entry] = "a link to what is read already"
+            elif real.is_dir():
+                # macOS puts a "._name" that is no recording beside each file that it copies.
+                for inside in sorted(each for each in entry.iterdir() if each.name[0] != "."):
+                    (waiting.append if inside.is_symlink() else waiting.appendleft)(inside)
+            elif real.is_file():
+                files.append(entry)
+            seen.add(real)
+        except OSError as error:
+            skipped[entry] = f"unreadable ({error.strerror})"
+    return sorted(files, key=by_number), skipped
 
 
 def by_number(name: object) -> list[str | int]:

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -15,14 +16,14 @@ from crossmimic.core.errors import UserError
 from crossmimic.core.files import replacing
 from crossmimic.core.pictures import fit, require_size
 from crossmimic.core.types import Frames
+from crossmimic.data.containers import is_cut_short
+from crossmimic.data.display import to_rgb, upright
 
 MAX_SECONDS = 3600
 """The longest video. One file is one episode."""
 
 # A file whose packets end this much before its stated duration has lost its end.
 _MISSING_SECONDS = 0.5
-# A GIF states no duration, but closes its last block and then itself.
-_GIF_END = b"\0;"
 _FINEST_UP_TO = 256
 
 
@@ -34,14 +35,12 @@ class Decoded:
     pixel_aspect: Fraction
 
     def displayed(self) -> Frames:
-        """RGB as a player shows it. PyAV leaves rotation and oblong pixels to its caller."""
+        """RGB as a player shows it. PyAV leaves HDR, turns and oblong pixels to its caller."""
         width = max(round(self.frame.width * self.pixel_aspect), 1)
-        pixels = self.frame.to_ndarray(width=width, format="rgb24")
-        return np.ascontiguousarray(np.rot90(pixels, round(self.frame.rotation / 90)), np.uint8)
+        return np.ascontiguousarray(upright(to_rgb(self.frame, width), self.frame))
 
 
-def decode(path: Path) -> Iterator[Decoded]:
-    """A cut file raises at the cut."""
+def _open(path: Path) -> av.container.InputContainer:
     if path.stat().st_size == 0:
         raise UserError(f"{path} is empty (0 bytes). Copy it again, or remove it.")
     try:
@@ -52,9 +51,25 @@ def decode(path: Path) -> Iterator[Decoded]:
             f"{path} is not a readable video ({error.strerror}); it may have been cut short. "
             "Copy it again, or remove it."
         ) from error
-    with container:
-        if not container.streams.video:
-            raise UserError(f"{path} has no video stream. Remove it.")
+    if not container.streams.video:
+        container.close()
+        raise UserError(f"{path} has no video stream. Remove it.")
+    return container
+
+
+def packet_times(path: Path) -> list[float]:
+    """When the frames are shown, without decoding them. Damage is left for `decode` to name."""
+    times = []
+    with _open(path) as container, suppress(av.FFmpegError):
+        for packet in container.demux(video=0):
+            if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                times.append(float(stamp * (packet.time_base or 0)))
+    return sorted(times)
+
+
+def decode(path: Path) -> Iterator[Decoded]:
+    """A cut file raises at the cut."""
+    with _open(path) as container:
         too_long = UserError(f"{path} is longer than {MAX_SECONDS} s. Split it into episodes.")
         if (container.duration or 0) / av.time_base > MAX_SECONDS:
             raise too_long
@@ -89,7 +104,7 @@ def _frames(container: Any, path: Path) -> Iterator[av.VideoFrame]:
         raise cut from error
     if end and (container.duration or 0) / av.time_base - end > _MISSING_SECONDS:
         raise cut
-    if container.format.name == "gif" and not path.read_bytes().rstrip(b"\0").endswith(_GIF_END):
+    if is_cut_short(path, container.format.name):
         raise cut
 
 

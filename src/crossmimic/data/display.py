@@ -1,0 +1,46 @@
+"""What a player does to a decoded frame before it shows it."""
+
+import functools
+import threading
+
+import av
+import numpy as np
+from av.video.reformatter import ColorPrimaries, ColorTrc, VideoReformatter
+
+from crossmimic.core.types import Frames
+
+_HDR = ColorTrc.ARIB_STD_B67, ColorTrc.SMPTE2084
+"""HLG and PQ."""
+
+
+def to_rgb(frame: av.VideoFrame, width: int) -> Frames:
+    """In standard range and colours, by the frame's own tags."""
+    is_wide = frame.color_trc in _HDR or frame.color_primaries == ColorPrimaries.BT2020
+    kind = frame.format.name, frame.width, frame.height, frame.color_trc, frame.color_primaries
+    converted = _reformatter(threading.get_ident(), *kind).reformat(
+        frame,
+        width=width,
+        format="rgb24",
+        dst_color_trc=ColorTrc.BT709 if is_wide else None,
+        dst_color_primaries=ColorPrimaries.BT709 if is_wide else None,
+        threads=1,
+    )
+    return np.asarray(converted.to_ndarray(), np.uint8)
+
+
+@functools.lru_cache(16)
+def _reformatter(*_key: object) -> VideoReformatter:
+    """One for each thread and kind of frame: for HDR, its tables take seconds to build."""
+    return VideoReformatter()
+
+
+def upright(pixels: Frames, frame: av.VideoFrame) -> Frames:
+    """Turned and mirrored by the frame's display matrix, to the nearest quarter turn."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return pixels
+    # It sends (x, y) to (a x + c y, b x + d y).
+    (a, b), (c, d) = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2]
+    if abs(b) > abs(a):
+        pixels, a, d = pixels.swapaxes(0, 1), c, b
+    return pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
