@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from crossmimic.core.settings import Framing, VisionSettings
-from crossmimic.data.footage import read_footage
+from crossmimic.data.footage import Footage
 from crossmimic.data.video import decode, resample, write_video
 from crossmimic.envs.registry import make_env
 from crossmimic.experts.recording import demonstrator
@@ -100,7 +100,7 @@ def test_flags_mend_what_inspect_warns_of(inspected, videos, tmp_path):
 
 def test_trimming_and_retiming_pick_the_right_frames(toy_videos):
     file = toy_videos / "100.mp4"
-    found = [*read_footage(file, 10, 32, Framing(trim=(0.3, 1.1), speed=2))]
+    found = [*Footage([file], 10, 32, Framing(trim=(0.3, 1.1), speed=2)).read(file)]
     np.testing.assert_array_equal(found, [*resample(file, 10, 32)][3:12:2])
 
 

@@ -12,6 +12,7 @@ from crossmimic.cotraining import settings as cotraining
 from crossmimic.cotraining.learner import CotrainLearner
 from crossmimic.cotraining.preparation import prepare
 from crossmimic.cotraining.training import open_all
+from crossmimic.data.footage import Footage
 from crossmimic.envs.registry import make_env
 from crossmimic.envs.simulator import Simulator
 from crossmimic.experts.learner import ExpertLearner
@@ -53,7 +54,8 @@ def online(toy_videos):
             return ImitationLearner(simulator, there, dict.fromkeys(("videos", *PRIORS), videos))
 
         here = settings.model_copy(update={"device": "cpu"})
-        videos = read_demonstrations([toy_videos / "100.mp4"], 10, here)
+        footage = Footage([toy_videos / "100.mp4"], 10, here.size, here)
+        videos = read_demonstrations(footage.files, footage, here)
         explorer, learner = on("cpu").explorer, on(device)
         order = Order(0, 0, safetensors.torch.save(explorer.state_dict()))
         learner.replay.add(explore(env, explorer, settings, order).columns)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from crossmimic import UserError, ops
 from crossmimic.core.settings import Framing, VisionSettings
 from crossmimic.data.event_files import open_events
-from crossmimic.data.footage import read_footage
+from crossmimic.data.footage import Footage
 from crossmimic.data.video import decode
 from crossmimic.data.video_files import find_videos
 from crossmimic.envs.registry import make_env
@@ -72,7 +72,9 @@ def test_framing_crops_mirrors_trims_and_retimes_events(tmp_path):
     whole = np.array([*open_events(file).changes(10, Framing())])
     framing = Framing(crop=(3, 0, 32, 32), mirror=True, trim=(0.2, 0.8), speed=2)
     expected = whole[3:9].reshape(3, 2, HEIGHT, WIDTH).sum(1)[:, :, 34:2:-1]
-    np.testing.assert_allclose([*read_footage(file, 10, 32, framing)][1:], expected, atol=1e-6)
+    np.testing.assert_allclose(
+        [*Footage([file], 10, 32, framing).read(file)][1:], expected, atol=1e-6
+    )
 
 
 def test_hot_pixels_go_and_a_busy_edge_stays(tmp_path):
@@ -133,7 +135,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
     def peak(count):
         file = write(tmp_path / "2.raw", scattered(count, seconds=count // 100_000))
         tracemalloc.start()
-        for _ in read_footage(file, 20, 32, Framing()):
+        for _ in Footage([file], 20, 32, Framing()).read(file):
             pass
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
@@ -154,7 +156,7 @@ def sensed(tmp_path_factory):
 
 def test_a_sensors_events_are_those_that_its_frames_give(sensed):
     frames, file = sensed
-    (found,) = watch(read_footage(file, toy.FPS, toy.SIZE, Framing()), VisionSettings())
+    (found,) = watch(Footage([file], toy.FPS, toy.SIZE, Framing()).read(file), VisionSettings())
     expected = ops.events(torch.from_numpy(frames)).numpy()[: len(found) - 1]
     assert expected.any() and (found[1:, 0] != expected).sum() < 0.05 * np.abs(expected).sum()
 

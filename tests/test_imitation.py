@@ -9,6 +9,7 @@ import toy
 import crossmimic
 from crossmimic.core.settings import VisionSettings
 from crossmimic.data import planes
+from crossmimic.data.footage import Footage
 from crossmimic.data.replay import Replay
 from crossmimic.data.video import resample, write_video
 from crossmimic.data.video_files import find_videos
@@ -126,7 +127,8 @@ def test_the_videos_starts_are_drawn_more_often_at_first(toy_videos, share, step
     settings = resolve(
         "eb-laifo", "smoke", {**chosen, "size": 32, "expert_batch": 4000, "device": "cpu"}
     )
-    videos = Demonstrations(read_demonstrations([toy_videos / "100.mp4"], 10, settings), settings)
+    footage = Footage([toy_videos / "100.mp4"], 10, settings.size, settings)
+    videos = Demonstrations(read_demonstrations(footage.files, footage, settings), settings)
     starts = videos.sample(step, np.random.default_rng(0)).rows[:, 0]
     expected = extra + (1 - extra) * 2 / (toy.STEPS - 1)
     assert np.mean(starts < 2) == pytest.approx(expected, abs=0.02)
@@ -215,7 +217,9 @@ def test_videos_and_the_deployed_policy_are_perceived_alike(finished_run, toy_vi
     settings = resolve("eb-laifo", "smoke", {"size": 32, "device": "cpu"})
     assert VisionSettings.among(settings.model_dump()) == policy.vision
     replay = Replay(toy.STEPS, settings.stack)
-    replay.restore(read_demonstrations([file], toy.FPS, settings))
+    replay.restore(
+        read_demonstrations([file], Footage([file], toy.FPS, settings.size, settings), settings)
+    )
     rows = replay.with_history(np.arange(toy.STEPS))
     stacks = planes.unpack(replay.take("planes", rows), 2, np.zeros((toy.STEPS, 2), int), 4)
     for frame, stack in zip(resample(file, toy.FPS, 32), stacks, strict=True):

@@ -39,6 +39,15 @@ def is_black(frame: Frames) -> bool:
     return bool(frame.max() <= _BLACK)
 
 
+def scaled(frame: Frames, size: int) -> Frames:
+    """All of `frame`, with a shorter side of `size` and, as H.264 needs, an even longer one."""
+    height, width = frame.shape[:2]
+    sides = (
+        size + 2 * round(size * (side / min(height, width) - 1) / 2) for side in (width, height)
+    )
+    return np.array(Image.fromarray(frame).resize([*sides], Image.Resampling.BOX))
+
+
 def fit(frame: Frames, size: int, *, whole: bool = False) -> Frames:
     """The central square of `frame`, scaled to `size` pixels, or all of it squeezed into one."""
     if frame.shape[:2] == (size, size):

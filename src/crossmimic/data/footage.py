@@ -1,39 +1,103 @@
-"""A video or an event file, at a learner's rate and size."""
+"""Videos and event files, at a learner's rate and size."""
 
-from collections.abc import Iterable, Iterator
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.pictures import fit
 from crossmimic.core.settings import Framing
 from crossmimic.core.types import Frames
 from crossmimic.data import video
-from crossmimic.data.event_files import is_event_file, open_events
+from crossmimic.data.event_files import EventFile, is_event_file, open_events
+from crossmimic.data.framing import Box, Picture, Shape, find_box, has_aspect
+from crossmimic.data.gaps import unbroken_spans
 
-Picture = NDArray[Any]
-"""An RGB frame or, from an event camera, a float32 change of log brightness (height, width)."""
+_SURVEYED_FILES = 24
 
 
-def read_footage(
-    file: Path, rate: float, size: int, framing: Framing, warnings: list[str] | None = None
-) -> Iterator[Picture]:
-    """A picture for each tick of `rate`. What is doubtful about the file is added to `warnings`."""
+class Footage:
+    """Files that are framed alike: all of one size by one box, so that places stay comparable.
 
-    def framed(picture: Picture) -> Picture:
-        picture = _cropped(picture, framing.crop, file)
-        return fit(np.ascontiguousarray(picture[:, ::-1]) if framing.mirror else picture, size)
+    `aspect` is the width over the height of the simulator's picture.
+    """
 
-    if is_event_file(file):
-        events = open_events(file, framing.sensor)
-        if warnings is not None:
-            warnings += events.warnings
-        return map(framed, events.changes(rate, framing))
-    frames = video.at_ticks(file, rate / framing.speed, framed, framing.span)
-    return _steadied(frames) if framing.deflicker else frames
+    def __init__(
+        self, files: Sequence[Path], rate: float, size: int, framing: Framing, aspect: float = 1
+    ) -> None:
+        self.files, self._rate, self._size, self._framing = files, rate, size, framing
+        self._events: dict[Path, EventFile] = {}
+        self._boxes: dict[Shape, Box] = {}
+        self._by_shape: dict[Shape, list[Path]] = defaultdict(list)
+        for file in _spread(files):
+            # A bad file raises when its turn comes.
+            with suppress(UserError):
+                for picture in itertools.islice(self._pictures(file), 1):
+                    self._by_shape[picture.shape[:2]].append(file)
+        is_square = has_aspect((1, 1), aspect) or all(h == w for h, w in self._by_shape)
+        self.sees_whole = not is_square
+        """Whether they show all of an oblong simulator. Square ones show its central square."""
+        self._aspect = 1 if is_square else aspect
+
+    @property
+    def warnings(self) -> list[str]:
+        """What is doubtful about the files that have been read."""
+        return [warning for each in self._events.values() for warning in each.warnings]
+
+    def read(self, file: Path) -> Iterator[Picture]:
+        """A picture for each tick."""
+
+        def framed(picture: Picture) -> Picture:
+            kept = self._box(file, picture.shape[:2]).cut(picture)
+            return fit(np.ascontiguousarray(kept), self._size, whole=True)
+
+        pictures = self._pictures(file, framed)
+        steady = self._framing.deflicker and not is_event_file(file)
+        return _steadied(pictures) if steady else pictures
+
+    def stretches(self, file: Path) -> Iterator[Iterator[Picture]]:
+        """The same pictures, cut where a video has lost frames."""
+        if is_event_file(file):
+            return iter([self.read(file)])
+        rate, start = self._rate / self._framing.speed, self._framing.span[0]
+        # Containers round timestamps, often to a millisecond.
+        edges = (np.array(unbroken_spans(file, rate)) + np.array([-1e-3, 1e-3])).ravel()
+        places = (np.searchsorted(edges, start + tick / rate) for tick in itertools.count())
+        groups = itertools.groupby(self.read(file), lambda _: next(places))
+        return (pictures for place, pictures in groups if place % 2)
+
+    def _box(self, file: Path, shape: Shape) -> Box:
+        if shape not in self._boxes:
+            clips = map(self._readable, self._by_shape.get(shape, [file]))
+            self._boxes[shape] = find_box(clips, shape, self._aspect)
+        return self._boxes[shape]
+
+    def _readable(self, file: Path) -> Iterator[Picture]:
+        with suppress(UserError):
+            yield from self._pictures(file)
+
+    def _pictures(
+        self, file: Path, prepare: Callable[[Picture], Picture] = np.asarray
+    ) -> Iterator[Picture]:
+        framing = self._framing
+
+        def prepared(picture: Picture) -> Picture:
+            picture = _cropped(picture, framing.crop, file)
+            return prepare(picture[:, ::-1] if framing.mirror else picture)
+
+        if not is_event_file(file):
+            return video.at_ticks(file, self._rate / framing.speed, prepared, framing.span)
+        if file not in self._events:
+            self._events[file] = open_events(file, framing.sensor)
+        return map(prepared, self._events[file].changes(self._rate, framing))
+
+
+def _spread(files: Sequence[Path]) -> Sequence[Path]:
+    return files[:: -(-len(files) // _SURVEYED_FILES)]
 
 
 def _cropped(picture: Picture, box: tuple[int, int, int, int] | None, file: Path) -> Picture:

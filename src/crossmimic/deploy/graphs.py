@@ -47,7 +47,7 @@ class PixelGraph(nn.Module):
 
     def forward(self, *tensors: Tensor) -> Tensor:
         policy = self.policy
-        planes = policy.perception(fit(tensors[0], policy.vision.size, whole=False))
+        planes = policy.perception(fit(tensors[0], policy.vision.size, policy.sees_whole))
         low, high = map(torch.tensor, policy.action_range)
         features = policy.with_sensors(policy.encoder(planes.flatten(0, 1)[None]), tensors[1:])
         share = (policy(features).view(low.shape) + 1) / 2

@@ -1,4 +1,4 @@
-"""An environment as a learner meets it: repeated actions in [-1, 1], square frames, flat state."""
+"""An environment as a learner meets it: repeated actions in [-1, 1], small frames, flat state."""
 
 from collections.abc import Callable
 from typing import Any
@@ -55,7 +55,11 @@ class Simulator:
         return Step(frame, state, sum(rewards), terminated, truncated, len(rewards)), commands
 
     def _frame(self) -> Frames | None:
-        return fit(render(self.env), self._size) if self._size else None
+        if not self._size:
+            return None
+        frame = render(self.env)
+        # How an oblong one is framed is for the policy to say.
+        return fit(frame, self._size) if frame.shape[0] == frame.shape[1] else frame
 
 
 def render(env: Env) -> Frames:
@@ -67,6 +71,13 @@ def render(env: Env) -> Frames:
             "Make its render() return uint8 RGB, (height, width, 3)."
         )
     return frame
+
+
+def picture_aspect(env: Env) -> float:
+    """Width over height. It begins an episode to see one."""
+    env.reset(seed=0)
+    height, width, _ = render(env).shape
+    return float(width / height)
 
 
 def wrist_cameras(env: Env) -> tuple[str, ...]:

@@ -94,7 +94,9 @@ def record(
         def rollouts() -> Iterator[rollout.Rollout]:
             for index in range(episodes):
                 episode_seed = rollout.RECORDING_SEEDS + 100_000 * seed + index
-                played = rollout.play(policy, scene, episode_seed, film_size=size, steps=max_steps)
+                played = rollout.play(
+                    policy, scene, episode_seed, film_size=size, square=False, steps=max_steps
+                )
                 scores.append(played.score)
                 yield played
                 show(index + 1)

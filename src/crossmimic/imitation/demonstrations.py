@@ -1,15 +1,18 @@
 """The videos as the learner perceives them."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.types import Tree
 from crossmimic.data import planes
-from crossmimic.data.footage import Picture, read_footage
-from crossmimic.data.replay import Replay, Windows
+from crossmimic.data.footage import Footage
+from crossmimic.data.framing import Picture
+from crossmimic.data.replay import Replay, Rows, Windows
 from crossmimic.imitation.settings import ImitationSettings
 from crossmimic.nn.perception import PERCEPTIONS
 from crossmimic.run import console
@@ -26,8 +29,11 @@ class Demonstrations:
         self._settings = settings
         self.replay = restored(snapshot, settings)
         age = self.replay.ages
-        early = age[:-1] * settings.action_repeat < settings.start_steps
-        self._early_rows = np.flatnonzero(early & (age[1:] > 0))
+        self.resumes: Rows = np.asarray(snapshot.get("resumes", []), np.int64)
+        """The rows at which a video goes on after a gap, which are no starts of the task."""
+        early = age * settings.action_repeat < settings.start_steps
+        early &= ~np.isin(np.arange(len(age)) - age, self.resumes)
+        self._early_rows = np.flatnonzero(early[:-1] & (age[1:] > 0))
 
     def sample(self, step: int, random: np.random.Generator) -> Windows:
         # How the expert gets going is a sliver of its videos, and what a beginner needs first.
@@ -53,46 +59,59 @@ def restored(snapshot: Tree, settings: ImitationSettings) -> Replay:
     return replay
 
 
-def read_demonstrations(files: list[Path], rate: float, settings: ImitationSettings) -> Tree:
-    """Resample the files to `rate` and perceive them, as the snapshot of a replay."""
-    warnings: list[str] = []
-    clips = ((file, read_footage(file, rate, settings.size, settings, warnings)) for file in files)
-    snapshot = perceived(clips, len(files), settings, least=settings.stack + settings.horizon)
-    for warning in warnings:
-        console.warn(warning)
-    return snapshot
+def read_demonstrations(
+    files: Sequence[Path], footage: Footage, settings: ImitationSettings
+) -> Tree:
+    """Perceive these files of the footage, as the snapshot of a replay."""
+    clips = ((file, footage.stretches(file)) for file in files)
+    return perceived(clips, len(files), settings, least=settings.stack + settings.horizon)
 
 
 def perceived(
-    clips: Iterable[tuple[object, Iterable[Picture]]],
+    clips: Iterable[tuple[object, Iterable[Iterable[Picture]]]],
     count: int,
     settings: ImitationSettings,
     least: int,
 ) -> Tree:
-    """`count` clips by name, each of at `least` so many pictures, as the snapshot of a replay."""
+    """`count` clips by name, as the snapshot of a replay.
+
+    A clip comes in unbroken stretches. Each of at least `least` pictures becomes an episode.
+    """
     perception = PERCEPTIONS[settings.perception]
     most = MAX_BYTES // (perception.channels * settings.size**2 * perception.bits // 8)
-    episodes, total = [], 0
+    episodes, resumes, total = [], [], 0
     with console.progress_bar("Reading videos", count) as show:
-        for name, pictures in clips:
-            chunks = []
-            for seen in watch(pictures, settings, settings.device):
-                chunks.append(planes.pack(seen, perception.bits))
-                if (total := total + len(seen)) > most:
+        for done, (name, stretches) in enumerate(clips, 1):
+            start, lengths = total, []
+            for pictures in stretches:
+                chunks = _packed(itertools.islice(pictures, most - total + 1), settings)
+                lengths.append(length := sum(map(len, chunks)))
+                if total + length > most:
                     raise UserError(
                         f"The videos pass the limit of {most} frames at {name}. "
                         "Use fewer or shorter ones."
                     )
-            if (length := sum(map(len, chunks))) < least:
+                if length >= least:
+                    resumes += [total] if total > start else []
+                    episodes.append(chunks)
+                    total += length
+            if total == start:
                 raise UserError(
-                    f"{name} is too short: it gives {length} of the learner's decisions, and "
-                    f"learning needs {least}. Remove it, film longer, or check --trim and --speed."
+                    f"{name} is too short: it gives {max(lengths, default=0)} of the learner's "
+                    f"decisions without a gap, and learning needs {least}. Remove it, film "
+                    "longer, or check --trim and --speed."
                 )
-            episodes.append(chunks)
-            show(len(episodes))
+            if len(lengths) > 1:
+                console.warn(f"{name} has lost frames, and is learned in {len(lengths)} parts.")
+            show(done)
 
     replay = Replay(total)
     for chunks in episodes:
         replay.add({"planes": np.concatenate(chunks)})
         chunks.clear()
-    return replay.snapshot()
+    return replay.snapshot() | ({"resumes": torch.tensor(resumes)} if resumes else {})
+
+
+def _packed(pictures: Iterable[Picture], settings: ImitationSettings) -> list[planes.Packed]:
+    bits = PERCEPTIONS[settings.perception].bits
+    return [planes.pack(seen, bits) for seen in watch(pictures, settings, settings.device)]

@@ -34,6 +34,7 @@ class PixelExplorer(Explorer):
             **actor_fields(simulator, settings),
             vision=VisionSettings.among(settings.model_dump()),
             sensors={name: len(each) for name, each in self._sensors.items()},
+            sees_whole=settings.sees_whole,
         )
         self.policy, self.size, state_dim = PixelPolicy(spec), settings.size, simulator.state_dim
         self.reward, self._task_weight = settings.task_reward, settings.task_weight

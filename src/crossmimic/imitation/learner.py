@@ -218,7 +218,8 @@ class ImitationLearner(OffPolicyLearner):
 
     @functools.cached_property
     def _progress(self) -> ProgressReward:
-        return ProgressReward(self._videos.replay, self.explorer.policy.perception.bits)
+        videos, bits = self._videos, self.explorer.policy.perception.bits
+        return ProgressReward(videos.replay, bits, videos.resumes)
 
     def _streams(self) -> dict[str, Stream]:
         settings = self._settings

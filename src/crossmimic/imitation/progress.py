@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from crossmimic.data import planes
-from crossmimic.data.replay import Replay
+from crossmimic.data.replay import Replay, Rows
 
 _GRID, _MOST_FRAMES = 32, 5000
 # Of the picture's side. An event that is further from all others is no more wrong for it.
@@ -30,11 +30,13 @@ class ProgressReward:
     the videos get from their first frames.
     """
 
-    def __init__(self, videos: Replay, bits: int) -> None:
+    def __init__(self, videos: Replay, bits: int, resumes: Rows | None = None) -> None:
+        """At the rows `resumes`, a video goes on after a gap."""
         self._bits = bits
         rows, stride = np.arange(len(videos)), -(-len(videos) // _MOST_FRAMES)
         sketches, progress, spans = [], [], []
-        for video in np.split(rows, np.flatnonzero(videos.ages[rows] == 0)[1:]):
+        starts = np.setdiff1d(rows[videos.ages[rows] == 0], [] if resumes is None else resumes)
+        for video in np.split(rows, starts[1:]):
             sketch = self._sketch(videos.take("planes", video[::stride]).cpu())
             away = self._distances(sketch[:1], sketch)[0]
             arrival = max(int((away >= _ARRIVAL * away.max()).nonzero()[0]), 1)

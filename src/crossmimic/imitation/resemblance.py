@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import ndimage, signal
 
 from crossmimic.core.settings import VisionSettings
-from crossmimic.data.footage import Picture
+from crossmimic.data.framing import Picture
 from crossmimic.ops.event_camera import grey
 from crossmimic.run.watching import watch
 

@@ -14,6 +14,8 @@ class ImitationSettings(Framing, VisionSettings, Settings):
 
     sensors: tuple[str, ...] = ()
     """The entries of the observation that the policy reads too. Default: the environment's."""
+    sees_whole: bool = False
+    """See all of an oblong simulator, not its central square. On unless the videos are square."""
     task_weight: float = Field(0.0, ge=0)
     """Weight of the task's own reward, unless the environment sets one."""
     task_reward: str = "reward"

@@ -1,6 +1,7 @@
 """Start and continue an imitation run."""
 
 import itertools
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,10 @@ from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.types import Tree
 from crossmimic.data.event_files import is_event_file
-from crossmimic.data.footage import read_footage
-from crossmimic.data.video_files import find_videos
+from crossmimic.data.footage import Footage
+from crossmimic.data.video_files import open_videos
 from crossmimic.envs.registry import Scene, make_env
-from crossmimic.envs.simulator import Simulator
+from crossmimic.envs.simulator import Simulator, picture_aspect
 from crossmimic.imitation.demonstrations import read_demonstrations
 from crossmimic.imitation.head_start import play_earlier
 from crossmimic.imitation.learner import ImitationLearner
@@ -24,6 +25,7 @@ from crossmimic.imitation.room import rehearse, require_room
 from crossmimic.imitation.settings import FROM_INIT, ImitationSettings, resolve
 from crossmimic.imitation.streams import PRIORS
 from crossmimic.report.page import CLIP_FRAMES, write_report
+from crossmimic.run import console
 from crossmimic.run.folder import Run, RunConfig, require_unused
 from crossmimic.run.online import OnlineLoop, prepare_online
 
@@ -59,7 +61,8 @@ def imitate(
     overrides = {**FROM_INIT, **overrides} if init else overrides
     settings = resolve(method, preset, overrides)
     require_unused(out)
-    files = find_videos(videos)
+    files = _find(videos)
+    priors = _find(prior_videos) if prior_videos is not None else []
     with closing(make_env(env, look, settings.size)) as trial:
         settings = resolve(method, preset, overrides, trial.metadata)
         simulator = Simulator(trial, settings.action_repeat, settings.size, settings.task_reward)
@@ -70,6 +73,11 @@ def imitate(
         shifts = trial.metadata.get("static_camera") and not any(map(is_event_file, files))
         if shifts and "event_shift" not in overrides:
             settings = settings.model_copy(update={"event_shift": 1})
+        aspect = picture_aspect(trial) if overrides.get("sees_whole", True) else 1
+        rate = simulator.decision_rate
+        footage = Footage([*files, *priors], rate, settings.size, settings, aspect)
+        if footage.sees_whole:
+            settings = settings.model_copy(update={"sees_whole": True})
         config = RunConfig(
             kind="imitate",
             env=env,
@@ -91,8 +99,7 @@ def imitate(
             )
         if prior_videos is not None and not needs_priors:
             raise UserError(f"{method} has no use for --prior-videos. Leave it out.")
-        priors = find_videos(prior_videos) if prior_videos is not None else []
-        stored = {"videos": _read(files, priors, simulator, settings)}
+        stored = {"videos": _read(files, priors, footage, simulator, settings)}
     if init:
         stored["videos"]["init"] = play_earlier(init, env, look, settings)
     with Run.create(out, config, **stored) as run:
@@ -112,12 +119,24 @@ def continue_imitation(run: Run) -> None:
     write_report(run)
 
 
+def _find(path: StrPath) -> Sequence[Path]:
+    videos = open_videos(path)
+    for warning in videos.warnings:
+        console.warn(warning)
+    return videos.files
+
+
 def _read(
-    files: list[Path], priors: list[Path], simulator: Simulator, settings: ImitationSettings
+    files: Sequence[Path],
+    priors: Sequence[Path],
+    footage: Footage,
+    simulator: Simulator,
+    settings: ImitationSettings,
 ) -> Tree:
-    rate = simulator.decision_rate
-    footage = {"videos": read_demonstrations(files, rate, settings)}
+    stored = {"videos": read_demonstrations(files, footage, settings)}
     if priors:
-        footage |= read_priors(priors, simulator, settings)
-    clip = itertools.islice(read_footage(files[0], rate, settings.size, settings), CLIP_FRAMES)
-    return footage | {"clip": torch.from_numpy(np.stack(list(clip)))}
+        stored |= read_priors(priors, footage, simulator, settings)
+    for warning in footage.warnings:
+        console.warn(warning)
+    clip = itertools.islice(footage.read(files[0]), CLIP_FRAMES)
+    return stored | {"clip": torch.from_numpy(np.stack(list(clip)))}

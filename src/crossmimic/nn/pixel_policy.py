@@ -25,6 +25,8 @@ class PixelSpec(ActorSpec):
     vision: VisionSettings
     sensors: dict[str, int] = Field(default_factory=dict)
     """Name -> length."""
+    sees_whole: bool = False
+    """An oblong picture is squeezed to a square, and not cut to its central one."""
 
 
 class PixelPolicy(ActorPolicy):
@@ -33,6 +35,7 @@ class PixelPolicy(ActorPolicy):
     def __init__(self, spec: PixelSpec) -> None:
         vision = self.vision = spec.vision
         self.sensors, self.state_dim = spec.sensors, sum(spec.sensors.values())
+        self.sees_whole = spec.sees_whole
         super().__init__(spec, vision.latent_dim + self.state_dim)
         if self.sensors:
             self.observes, self.standardize = SENSING, Standardizer(self.state_dim)
@@ -69,7 +72,8 @@ class PixelPolicy(ActorPolicy):
 
         With sensors, the frame is `pixels` in a dictionary that has them too.
         """
-        frame = torch.from_numpy(fit(self._picture(observation), self.vision.size).copy())
+        fitted = fit(self._picture(observation), self.vision.size, whole=self.sees_whole)
+        frame = torch.from_numpy(fitted.copy())
         self._readings = [
             torch.tensor(checked_vector(observation, key, width), device=self.device)
             for key, width in self.sensors.items()

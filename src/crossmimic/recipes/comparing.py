@@ -10,14 +10,17 @@ import numpy as np
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
-from crossmimic.data.footage import Picture, read_footage
+from crossmimic.core.pictures import fit
+from crossmimic.data.footage import Footage
+from crossmimic.data.framing import Picture
 from crossmimic.data.video import write_video
 from crossmimic.data.video_files import find_videos
 from crossmimic.envs.registry import make_env
+from crossmimic.envs.simulator import picture_aspect
 from crossmimic.experts.recording import demonstrator, ships_expert
 from crossmimic.imitation.advice import advise, speed
 from crossmimic.imitation.resemblance import match, measure
-from crossmimic.imitation.settings import ImitationSettings, resolve
+from crossmimic.imitation.settings import resolve
 from crossmimic.report.pictures import beside_events, enlarged, require_new_video
 from crossmimic.run import rollout
 
@@ -44,12 +47,24 @@ def compare(
     with closing(make_env(env, look, settings.size)) as scene:
         policy, repeat = demonstrator(env, scene, expert), settings.action_repeat
         rate = scene.metadata["render_fps"] / repeat
-        shown = _clips(files, rate, settings)
+        footage = Footage(files, rate, settings.size, settings, picture_aspect(scene))
+        shown = _clips(footage, rate)
         own = [
-            rollout.play(policy, scene, seed, film_size=settings.size, steps=_DECISIONS * repeat)
+            rollout.play(
+                policy,
+                scene,
+                seed,
+                film_size=settings.size,
+                square=False,
+                steps=_DECISIONS * repeat,
+            )
             for seed in range(_RANDOM_CLIPS if expert == "random" else _CLIPS)
         ]
-    played = [clip for each in own if len(clip := each.frames[::repeat]) >= _LEAST_DECISIONS]
+    played = [
+        [fit(frame, settings.size, whole=footage.sees_whole) for frame in clip]
+        for each in own
+        if len(clip := each.frames[::repeat]) >= _LEAST_DECISIONS
+    ]
     if not played:
         raise UserError(f"Episodes of {env} end too soon to compare. Give a better --expert.")
 
@@ -68,14 +83,14 @@ def compare(
     return figures, advise(videos, simulator, laid)
 
 
-def _clips(files: list[Path], rate: float, settings: ImitationSettings) -> list[list[Picture]]:
+def _clips(footage: Footage, rate: float) -> list[list[Picture]]:
     """From files all through the folder. One that fails is passed over, unless all do."""
-    clips, failure = [], None
+    clips: list[list[Picture]] = []
+    files, failure = footage.files, None
     for file in files[:: max(len(files) // _CLIPS, 1)][:_CLIPS]:
         try:
-            footage = read_footage(file, rate, settings.size, settings)
-            if len(clip := [*itertools.islice(footage, _DECISIONS)]) >= _LEAST_DECISIONS:
-                clips.append(clip)
+            stretches = ([*itertools.islice(each, _DECISIONS)] for each in footage.stretches(file))
+            clips += itertools.islice((s for s in stretches if len(s) >= _LEAST_DECISIONS), 1)
         except UserError as error:
             failure = error
     if not clips:

@@ -11,8 +11,9 @@ from crossmimic.core.files import StrPath, require_new_file
 from crossmimic.core.settings import Framing, VisionSettings
 from crossmimic.core.types import Frames
 from crossmimic.data import video
-from crossmimic.data.footage import Picture, read_footage
-from crossmimic.data.video_files import find_videos
+from crossmimic.data.footage import Footage
+from crossmimic.data.framing import Picture
+from crossmimic.data.video_files import open_videos
 from crossmimic.run import console
 from crossmimic.run.watching import watch
 
@@ -54,12 +55,12 @@ def preview_events(
     path: StrPath, out: StrPath, fps: float, vision: VisionSettings, framing: Framing
 ) -> None:
     """Write the first video at `path` as a learner sees it, beside its events."""
-    file, out = find_videos(path)[0], require_new_video(out)
+    videos, out = open_videos(path), require_new_video(out)
     if not 0.1 <= fps <= 1000:
         raise UserError(f"--fps is {fps}. Choose from 0.1 to 1000.")
-    warnings: list[str] = []
-    pictures = beside_events(read_footage(file, fps, vision.size, framing, warnings), vision)
-    for warning in warnings:
+    file, footage = videos.files[0], Footage(videos.files, fps, vision.size, framing)
+    pictures = beside_events(footage.read(file), vision)
+    for warning in (*videos.warnings, *footage.warnings):
         console.warn(warning)
     first = next(pictures, None)
     if first is None:

@@ -4,18 +4,19 @@ import copy
 import statistics
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 
 from crossmimic.core.errors import ImpossibleObservation
-from crossmimic.core.pictures import fit
+from crossmimic.core.pictures import fit, scaled
 from crossmimic.core.types import Frames, Policy, Vector
 from crossmimic.envs.offers import sensors
 from crossmimic.envs.registry import Env
 from crossmimic.envs.simulator import read_proprioception, read_state, render, render_wrists
 from crossmimic.nn.chunk_policy import ChunkPolicy
-from crossmimic.nn.pixel_policy import SENSING
+from crossmimic.nn.pixel_policy import SENSING, PixelPolicy
 
 MAX_EPISODE_STEPS = 10_000
 """Where an environment has no time limit of its own, an episode ends here."""
@@ -53,12 +54,21 @@ class Evaluation:
 
 
 def play(
-    policy: Policy, env: Env, seed: int, *, film_size: int = 0, steps: int = MAX_EPISODE_STEPS
+    policy: Policy,
+    env: Env,
+    seed: int,
+    *,
+    film_size: int = 0,
+    square: bool = True,
+    steps: int = MAX_EPISODE_STEPS,
 ) -> Rollout:
     """One episode. With a `film_size`, its steps are kept, with frames of that size.
 
-    It ends as a failure where the policy refuses what it has come to see.
+    They are framed as a policy's are if `square`, and else keep their shape.
+    An episode ends as a failure where the policy refuses what it has come to see.
     """
+    whole = isinstance(policy, PixelPolicy) and policy.sees_whole
+    film = partial(fit, whole=whole) if square else scaled
     observation, _ = env.reset(seed=seed)
     policy.reset()
     frames, observations, actions = [], [], []
@@ -77,9 +87,9 @@ def play(
                 success = None if success is None else False
                 break
             if film_size:
-                frames.append(fit(render(env), film_size))
+                frames.append(film(render(env), film_size))
                 for key, frame in render_wrists(env).items():
-                    wrists[key].append(fit(frame, film_size))
+                    wrists[key].append(film(frame, film_size))
                 # An environment may change both in place.
                 observations.append(copy.deepcopy(observation))
                 actions.append(action.copy())

@@ -8,7 +8,7 @@ import torch
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.settings import VisionSettings
-from crossmimic.data.footage import Picture
+from crossmimic.data.framing import Picture
 from crossmimic.data.planes import Planes
 from crossmimic.nn.perception import PERCEPTIONS, Events
 
