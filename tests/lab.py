@@ -92,7 +92,10 @@ def reach(seed, steps):
     for side, colour in zip(SIDES, ("lime", "red"), strict=True):
         x, y, z = MATRIX @ seen[side][-1, :3, 3]
         ImageDraw.Draw(picture).circle((x / z, y / z), 3 / z, colour)
-    return Reach(joints, seen, np.stack([np.asarray(picture)] * steps))
+    frames = np.stack([np.asarray(picture)] * steps)
+    # A lamp in the corner fades in and out, since a picture that never changes is a frozen camera.
+    frames[:, :8, :8] = 60 + 12 * np.abs(np.arange(steps) % 16 - 8)[:, None, None, None]
+    return Reach(joints, seen, frames)
 
 
 def jpeg(frame):

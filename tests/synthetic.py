@@ -5,7 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from crossmimic.core.types import unnamed
+from crossmimic.cotraining.demonstrations import Demonstrations, Motion
+from crossmimic.cotraining.rigging import new_rig
+from crossmimic.cotraining.settings import resolve
 from crossmimic.data.dataset import Dataset, Stored
+from crossmimic.data.mapping import Entry
 
 
 def wander(seed, steps=120, joints=3, fps=10):
@@ -31,7 +35,14 @@ def dataset(episode, count=4, names=None, fps=10, cameras=("top",), picture=nois
         def frames(camera):
             return (picture(camera, step) for step in range(steps))
 
-        return Stored(f"episode {index}", steps, lambda: numbers, frames, cameras)
+        return Stored(
+            f"episode {index}",
+            steps,
+            lambda: numbers,
+            frames,
+            cameras,
+            timestamps=lambda: numbers.get("timestamp"),
+        )
 
     return Dataset(
         Path("robot"),
@@ -43,3 +54,10 @@ def dataset(episode, count=4, names=None, fps=10, cameras=("top",), picture=nois
         ("action",),
         ("state",) * ("state" in columns),
     )
+
+
+def rigged(dataset, entry=None, episode=0, **settings):
+    source = Demonstrations.checked(dataset, entry or Entry())
+    settings = resolve("cotrain", "fast", {"horizon": 8, "executed": 4, **settings})
+    rig = new_rig(source, settings, dataset.fps, calibrated=False)
+    return rig, Motion(source, episode, rig)

@@ -168,6 +168,7 @@ def test_the_overlay_tells_of_a_camera_with_opengls_axes(recordings, cli, tmp_pa
     command = "overlay", folder / "robot", folder / "person", "--out", tmp_path / "o.mp4"
     assert "Describe its arm" in cli(*command, code=2).err
     assert "Warning" not in cli(*command, "--mapping", folder / "mapping.toml").err
+    (tmp_path / "o.mp4").unlink()
     text = (folder / "mapping.toml").read_text()
     for camera in lab.CAMERAS.values():
         text = text.replace(str(camera.tolist()), str((camera * [1, -1, -1, 1]).tolist()))
@@ -203,10 +204,10 @@ def test_a_bad_mapping_is_explained(recordings, cli, tmp_path, old, new, cause):
 def test_an_ambiguous_dataset_stops_training_until_its_draft_is_filled_in(tmp_path, cli, inspected):
     columns = dict.fromkeys(("action.joints", "action.pose"), np.arange(16.0).reshape(8, 2))
     folder = lab.write_lerobot_v2(tmp_path / 'a "b"', lambda _: columns, ["side", "top", "wrist"])
-    assert len(inspected(folder)["warnings"]) == 2
+    assert len(inspected(folder)["warnings"]) == 1
     flags = "--target", folder, "--out", tmp_path / "run", "--preset", "smoke", "--steps", 1
     error = cli("cotrain", *flags, code=2).err
-    assert "side, top" in error and "action.joints, action.pose" in error
+    assert "action.joints, action.pose" in error
 
     text = cli("inspect", folder, "--draft").out
     assert tomllib.loads(text) == {str(folder): {"wrists": ["wrist"], "fps": 30}}
@@ -236,9 +237,8 @@ def test_a_joint_that_wraps_does_not_jump(tmp_path, inspected):
 @pytest.mark.parametrize(
     ("entry", "cause"),
     [
-        ("", "degrees = true"),
         ('degrees = true\nright.camera = "observation.transposed"', "row by row"),
-        ("degrees = true", "millimetres = true"),
+        ('unit = "metres"', "m from the camera"),
     ],
 )
 def test_poses_in_other_units_or_orders_are_refused(tmp_path, cli, entry, cause):

@@ -14,8 +14,11 @@ from torch import Tensor
 
 from crossmimic.bodies import rigid
 from crossmimic.bodies.arms import ArmSpec, Part, PosePart, find_part
+from crossmimic.bodies.resampling import Timeline, between, totals
 from crossmimic.core import columns as named
 from crossmimic.core.types import ActionMeaning, Body
+
+_TURNS = {"degrees": 360, "ticks": 4096}
 
 
 class RigSpec(BaseModel, frozen=True):
@@ -45,12 +48,21 @@ class RigSpec(BaseModel, frozen=True):
         """Rigs that differ in this have their poses in different frames of reference."""
         return tuple(arm.calibrated for arm in self.arms)
 
+    def meaning(self, action: str) -> ActionMeaning:
+        names = self.body.action_names
+        is_known = self.meanings and action in names
+        return self.meanings[names.index(action)] if is_known else ActionMeaning()
+
+    def turn(self, action: str) -> float:
+        """A whole turn, in that action's unit."""
+        return _TURNS.get(self.meaning(action).unit or "", 2 * math.pi / self.radians)
+
 
 class Arm:
     def __init__(self, arm: ArmSpec, rig: RigSpec) -> None:
         self.side, self.has_path, body = arm.side, arm.has_path, rig.body
-        self.commanded = find_part(arm, body.action_names, rig.metres, rig.radians)
-        self.measured = find_part(arm, body.state_names, rig.metres, rig.radians)
+        self.commanded = find_part(arm, body.action_names, arm.commanded, (rig.metres, rig.radians))
+        self.measured = find_part(arm, body.state_names, arm.measured, (rig.metres, rig.radians))
         self.usual_turn = torch.tensor(arm.usual_turn)
         # A hand's orientation says little about a gripper's.
         self.turns = bool(self.commanded and self.commanded.turns and body.name not in named.HANDS)
@@ -77,7 +89,7 @@ class _Angles:
     def __init__(self, names: Sequence[str], rig: RigSpec) -> None:
         self._wraps = torch.tensor([name in rig.angles for name in names], dtype=torch.bool)
         self._usual = torch.tensor([rig.angles.get(name, 0.0) for name in names])
-        self._turn = 2 * math.pi / rig.radians
+        self._turn = torch.tensor([float(rig.turn(name)) for name in names])
 
     def whole_turns(self, values: Tensor) -> Tensor:
         return (self._turn * (values / self._turn).round()).where(self._wraps, 0)
@@ -111,11 +123,15 @@ class Rig:
                 *(name for arm in arms if arm.shown for name in arm.names(arm.shown.turns)),
             ),
         )
-        self._angles = _Angles([body.action_names[each] for each in self._kept_actions], spec)
+        kept = [body.action_names[each] for each in self._kept_actions]
+        self._changes = torch.tensor([spec.meaning(name).kind == "change" for name in kept])
+        self._has_changes = bool(self._changes.any())
+        self._angles = _Angles(kept, spec)
         self._state_angles = _Angles([body.state_names[each] for each in self._kept_state], spec)
         # In steps of the dataset. Rounded, so that a whole number of them stays whole.
         self._stride = round(spec.seconds * spec.fps / spec.horizon, 9)
         self.steps = math.floor((spec.horizon - 1) * self._stride + 1e-6) + 1
+        self._now = _measured_or_rest(body, arms)
 
     def state(self, state: Tensor, cameras: Tensor) -> Tensor:
         """(N, the dataset's components) -> (N, those of `body`)."""
@@ -134,36 +150,52 @@ class Rig:
         return [*poses, self._angles.unwrapped(actions[:, self._kept_actions])]
 
     def chunks(
-        self, tracks: Sequence[Tensor], rows: Tensor, cameras: Tensor, paths: Mapping[str, Tensor]
+        self,
+        tracks: Sequence[Tensor],
+        rows: Tensor,
+        cameras: Tensor,
+        paths: Mapping[str, Tensor],
+        timeline: Timeline | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """The chunks that start at `rows`, and a mask that is false past the episode's end."""
-        horizon, last = self.spec.horizon, len(tracks[-1]) - 1
-        times = rows[:, None] + self._stride * torch.arange(horizon, dtype=torch.float64)
+        """The chunks that start at `rows`, and a mask that is false past a gap or the end.
+
+        A change becomes the total over its sample. Without a `timeline`, rows are evenly spaced.
+        """
+        horizon, timeline = self.spec.horizon, timeline or Timeline.even(len(tracks[-1]))
+        edges = timeline.ahead(rows, self._stride * torch.arange(horizon + 1, dtype=torch.float64))
+        last = timeline.last[rows, None]
+        times = edges[:, :-1].minimum(last)
         parts = []
         for index, arm in enumerate(self.arms):
             if arm.has_path:
                 points = paths[arm.side][rows].unflatten(1, (-1, 3)).transpose(0, 1)
                 along = torch.arange(horizon) * len(points) / horizon
-                parts.append(_between(points, along).transpose(0, 1))
+                parts.append(between(points, along).transpose(0, 1))
                 continue
-            poses = _between(tracks[index], times, turns=True)
+            poses = between(tracks[index], times, turns=True)
             seen = arm.seen(poses, cameras[rows, None, index], arm.turns)
             turned = rigid.wrapped(seen[..., 3:].diff(dim=1)).cumsum(1)
             seen[:, 1:, 3:] = seen[:, :1, 3:] + turned
             parts.append(seen)
         is_stored = bool(self.arms) and all(arm.has_path for arm in self.arms)
-        mask = (times <= last + 1e-6) | (is_stored and not self._kept_actions)
-        kept = _between(tracks[-1], times)
+        mask = (edges[:, :-1] <= last + 1e-6) | (is_stored and not self._kept_actions)
+        kept = between(tracks[-1], times)
+        if self._has_changes:
+            kept = totals(tracks[-1], edges, last).where(self._changes, kept)
         kept += self._angles.centred(kept[:, :1]) - kept[:, :1]
         return torch.cat([*parts, kept], -1), mask
 
     def commands(self, chunk: Tensor, state: Tensor, cameras: Tensor) -> Tensor:
         """One chunk -> (steps, components): the dataset's own actions, at its own rate."""
-        chunk = _between(chunk, torch.arange(self.steps, dtype=torch.float64) / self._stride)
+        edges = torch.arange(self.steps + 1, dtype=torch.float64) / self._stride
+        samples, chunk = chunk, between(chunk, edges[:-1])
         body, widths = self.spec.body, [len(arm.names(arm.turns)) for arm in self.arms]
         *seen, kept = chunk.split([*widths, len(self._kept_actions)], 1)
-        # What was measured under an action's name is the best guess at that action.
-        now = torch.cat([state, torch.tensor(self.spec.rest)])[self._measured_or_rest(body)]
+        if self._has_changes:
+            changes = totals(samples[:, sum(widths) :], edges, torch.tensor(len(samples) - 1))
+            kept = changes.where(self._changes, kept)
+        sources, gains, offsets = self._now
+        now = torch.cat([state, torch.tensor(self.spec.rest)])[sources] * gains + offsets
         kept = kept - self._angles.whole_turns(kept[:1] - now[self._kept_actions])
         columns, values = [*self._kept_actions], [kept]
         for index, arm in enumerate(self.arms):
@@ -176,28 +208,29 @@ class Rig:
         places = [len(order) + columns.index(each) if each in columns else each for each in order]
         return torch.cat([now.expand(len(chunk), -1), *values], 1)[:, places]
 
-    @staticmethod
-    def _measured_or_rest(body: Body) -> list[int]:
-        state = body.state_names
-        return [
-            state.index(name) if name in state else len(state) + column
-            for column, name in enumerate(body.action_names)
-        ]
+
+def _measured_or_rest(body: Body, arms: Sequence[Arm]) -> tuple[list[int], Tensor, Tensor]:
+    """The best guess at each action: its place in the state and the rest, a gain and an offset.
+
+    It is what was measured under the action's name, in the action's unit.
+    """
+    state, actions = body.state_names, body.action_names
+    sources = [
+        state.index(name) if name in state else len(state) + column
+        for column, name in enumerate(actions)
+    ]
+    gains, offsets = torch.ones(len(actions)), torch.zeros(len(actions))
+    for wanted, given in ((arm.commanded, arm.measured) for arm in arms):
+        if wanted and given:
+            for name in set(wanted.names) & set(given.names):
+                to, of = wanted.names.index(name), given.names.index(name)
+                gains[wanted.columns[to]] = given.gains[of] / wanted.gains[to]
+                offsets[wanted.columns[to]] = (
+                    given.offsets[of] - wanted.offsets[to]
+                ) / wanted.gains[to]
+    return sources, gains, offsets
 
 
 def _others(names: Sequence[str], parts: Sequence[Part | None]) -> list[int]:
     taken = {column for part in parts if part for column in part.columns}
     return [column for column in range(len(names)) if column not in taken]
-
-
-def _between(values: Tensor, times: Tensor, *, turns: bool = False) -> Tensor:
-    """Interpolate rows. Past the end, the last one repeats; beside a lost one, all is lost."""
-    times = times.clamp(max=len(values) - 1)
-    before, after = values[(times + 1e-6).floor().long()], values[(times - 1e-6).ceil().long()]
-    share = (times - (times + 1e-6).floor()).to(values.dtype)
-    share = share.reshape(*share.shape, *[1] * (values.ndim - 1))
-    if not turns:
-        return before + share * (after - before)
-    after = torch.cat([after[..., :3], rigid.aligned(after[..., 3:], before[..., 3:])], -1)
-    place, turn = (before + share * (after - before)).split([3, 4], -1)
-    return torch.cat([place, rigid.unit(turn)], -1)

@@ -2,21 +2,25 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from crossmimic.bodies.resampling import Timeline
 from crossmimic.bodies.rig import Rig
 from crossmimic.core import columns as named
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
-from crossmimic.data import meaning
+from crossmimic.core.types import ActionMeaning
+from crossmimic.data import actions, meaning
+from crossmimic.data.camera_faults import camera_warnings
 from crossmimic.data.conversion import complete
 from crossmimic.data.dataset import Dataset, Numbers
 from crossmimic.data.findings import missing_pictures
 from crossmimic.data.formats import open_demonstrations
-from crossmimic.data.mapping import Entry
+from crossmimic.data.mapping import Entry, entry_for
 from crossmimic.run import console
 
 _IDENTITY = (0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
@@ -27,15 +31,21 @@ class Demonstrations:
     dataset: Dataset
     entry: Entry
     cameras: tuple[str, ...]
-    """The head's, and then the wrists'."""
+    """The head's, and then the others."""
 
     @classmethod
-    def open(cls, path: StrPath, entries: Mapping[Path, Entry]) -> "Demonstrations":
-        entry = entries.get(Path(path).resolve(), Entry())
-        return cls.checked(meaning.mapped(open_demonstrations(path), entry), entry)
+    def open(
+        cls, path: StrPath, entries: Mapping[Path, Entry], *, needs_head: bool = False
+    ) -> "Demonstrations":
+        """It `needs_head` if its pictures are to meet another dataset's."""
+        entry = entry_for(entries, path)
+        dataset = meaning.mapped(open_demonstrations(path), entry)
+        return cls.checked(dataset, entry, needs_head=needs_head)
 
     @classmethod
-    def checked(cls, dataset: Dataset, entry: Entry) -> "Demonstrations":
+    def checked(
+        cls, dataset: Dataset, entry: Entry, *, needs_head: bool = True
+    ) -> "Demonstrations":
         path = dataset.path
         for warning in dataset.warnings:
             console.warn(warning)
@@ -44,27 +54,25 @@ class Demonstrations:
         for index, length in enumerate(dataset.lengths):
             if not length:
                 dataset.numbers(index)
-        if doubts := meaning.doubts(dataset):
+        if doubts := meaning.doubts(dataset, needs_head=needs_head):
             raise UserError("\n".join(doubts))
         if not dataset.action:
             raise UserError(f"{path} has no actions. Name their column as `action` in a --mapping.")
-        if not (heads := meaning.head_choices(dataset)):
+        if not meaning.head_choices(dataset):
             raise UserError(f"{path} has no camera on disk, and a policy learns from pictures.")
-        return cls(dataset, entry, (heads[0], *meaning.wrists(dataset, entry)))
+        return cls(dataset, entry, meaning.chosen_cameras(dataset, entry))
+
+    @cached_property
+    def meanings(self) -> tuple[ActionMeaning, ...]:
+        return actions.action_meanings(self.dataset, self.entry)
 
     @property
     def sides(self) -> list[str]:
         """Those with a hand or a gripper whose position can be told."""
-        actions, columns = self.dataset.body.action_names, self.dataset.columns
-        return [
-            side
-            for side in named.SIDES
-            if f"{side}.x" in actions or named.path(side) in columns or side in self.entry.arms
-        ]
+        return actions.sides(self.dataset, self.entry, self.meanings)
 
     def camera_column(self, side: str) -> str | None:
-        keys = named.camera_pose(side), named.CAMERA_POSE
-        return next((key for key in keys if key in self.dataset.columns), None)
+        return meaning.camera_column(self.dataset, side)
 
     def using(self, *, wrists: bool) -> "Demonstrations":
         """Only the episodes that have all the cameras that will be used."""
@@ -78,6 +86,8 @@ class Demonstrations:
             console.warn(f"{warning} Such episodes are left out.")
         if not (dataset := complete(self.dataset, cameras)):
             raise UserError(f"No episode of {path} has {' and '.join(cameras)}. Choose others.")
+        for warning in camera_warnings(dataset, cameras):
+            console.warn(warning)
         return Demonstrations(dataset, self.entry, cameras)
 
 
@@ -95,6 +105,8 @@ class Motion:
         self.cameras[..., 3:] /= self.cameras[..., 3:].norm(dim=-1, keepdim=True)
         self.state, self.tracks = rig.state(state, self.cameras), rig.tracks(self.actions)
         self.raw, self.rig = state, rig
+        steps = source.dataset.times(index) * source.dataset.fps
+        self.timeline = Timeline.of(steps, source.dataset.stretches(index))
         self._paths = {
             arm.side: torch.tensor(self.numbers[named.path(arm.side)], dtype=torch.float32)
             for arm in rig.arms
@@ -102,4 +114,4 @@ class Motion:
         }
 
     def chunks(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        return self.rig.chunks(self.tracks, rows, self.cameras, self._paths)
+        return self.rig.chunks(self.tracks, rows, self.cameras, self._paths, self.timeline)

@@ -145,7 +145,7 @@ class _Evidence:
             return ActionMeaning(hint, measured=partner)
         if self._follows_moves(action) or self._is_dwarfed(action, partner):
             return ActionMeaning("change", measured=partner)
-        return ActionMeaning(None if hovers_at_zero(self._actions) else hint)
+        return ActionMeaning(None if self._may_be_rates() else hint)
 
     def _readings(self, action: int, states: Array) -> Iterator[ActionMeaning]:
         """The most telling first."""
@@ -220,6 +220,11 @@ class _Evidence:
         # A small range is no licence: a gripper's 0..1 is not its width in metres.
         is_scaled = values.std() > 3 * measured.std() + error / 2
         return bool(error <= 0.15 * self._state[:, moving].std(0).max() and not is_scaled)
+
+    def _may_be_rates(self) -> bool:
+        """Whatever they are called. No arm stays within a few hundredths of its zero."""
+        arm = self._actions[:, [not GRIPPER.search(name) for name in self._body.action_names]]
+        return hovers_at_zero(arm) or bool(np.abs(arm[:, :3]).max() < 0.05)
 
     def _is_idle(self, action: int, others: Sequence[int]) -> bool:
         sizes = np.abs(self._actions).max(0)

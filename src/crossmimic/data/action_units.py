@@ -14,7 +14,8 @@ _ANGLE = re.compile(
     r"joint|motor|waist|shoulder|elbow|wrist|arm|hip|knee|ankle|roll|pitch|yaw|(^|[._ ])r[xyz]$",
     re.I,
 )
-_MOST_RADIANS, _MOST_METRES = 2 * math.pi + 0.5, 10
+_MOST_RADIANS, _MOST_METRES, _MOST_CENTIMETRES = 2 * math.pi + 0.5, 10, 150
+_AT_THE_STOP = 5
 
 
 def infer_units(names: Sequence[str], values: Array, joints: Sequence[str]) -> list[str | None]:
@@ -22,9 +23,8 @@ def infer_units(names: Sequence[str], values: Array, joints: Sequence[str]) -> l
     roles = ["angle" if name in joints else role(name) for name in names]
     units: dict[str | None, str | None] = {}
     if lengths := [column for column, each in enumerate(roles) if each == "length"]:
-        is_small = np.abs(values[:, lengths]).max() < _MOST_METRES
         # Two coordinates may as well be pixels.
-        units["length"] = None if len(lengths) < 3 else "metres" if is_small else "millimetres"
+        units["length"] = length_unit(values[:, lengths]) if len(lengths) > 2 else None
     if angles := [column for column, each in enumerate(roles) if each == "angle"]:
         units["angle"] = angle_unit(values[:, angles])
     return [
@@ -38,6 +38,12 @@ def role(name: str) -> str | None:
     return next((each for each, pattern in patterns.items() if pattern.search(name)), None)
 
 
+def length_unit(lengths: Array) -> str | None:
+    """Between the two, they may be centimetres."""
+    size = np.percentile(np.abs(lengths).max(1), 90)
+    return "metres" if size < _MOST_METRES else "millimetres" if size > _MOST_CENTIMETRES else None
+
+
 def angle_unit(joints: Array) -> str | None:
     """Of joints that share one. Within 100, degrees cannot be told from shares of a range."""
     sizes = np.abs(joints).max(0)
@@ -49,7 +55,8 @@ def angle_unit(joints: Array) -> str | None:
         return "ticks"
     if sizes.max() > 100:
         return "degrees"
-    return "-100..100" if sizes.max() == 100 else None
+    # LeRobot clips its shares, so that a joint at its stop stays at exactly 100.
+    return "-100..100" if (np.abs(joints) == 100).sum() > _AT_THE_STOP else None
 
 
 def _opening_unit(values: Array) -> str | None:

@@ -14,6 +14,7 @@ from crossmimic.data.action_kinds import Stretch, infer_kinds
 from crossmimic.data.action_units import infer_units, role
 from crossmimic.data.dataset import Dataset
 from crossmimic.data.mapping import Entry
+from crossmimic.data.selection import spread
 
 _EPISODES, _STEPS = 12, 3000
 
@@ -36,12 +37,24 @@ def arm_kind(meanings: Sequence[ActionMeaning], names: Sequence[str]) -> ActionK
     return next((kind for kind, _ in Counter(each.kind for each in moving).most_common()), None)
 
 
+def sides(dataset: Dataset, entry: Entry, meanings: Sequence[ActionMeaning]) -> list[str]:
+    """Those with a hand or a gripper whose position can be told. Its changes do not tell it."""
+    kinds = dict(zip(dataset.body.action_names, (each.kind for each in meanings), strict=True))
+    return [
+        side
+        for side in named.SIDES
+        if kinds.get(f"{side}.x", "absent") in ("position", None)
+        or named.path(side) in dataset.columns
+        or side in entry.arms
+    ]
+
+
 def per_action(entry: Entry, key: str, names: Sequence[str]) -> dict[str, Any]:
     """A key of the mapping that is set for all the actions but the grippers, or by name."""
     given = getattr(entry, key)
     if isinstance(given, dict):
         for name in given.keys() - set(names):
-            raise UserError(f"`{key}` of the mapping: {unknown_name('action', name, names)}")
+            raise UserError(f"`{key}`: {unknown_name('component', name, names)}")
         return given
     joints = _joints(entry)
     arm = [name for name in names if name in joints or role(name) != "gripper"]
@@ -55,7 +68,7 @@ def per_action(entry: Entry, key: str, names: Sequence[str]) -> dict[str, Any]:
 def sample_stretches(dataset: Dataset) -> list[Stretch]:
     """Of a few episodes from all over the dataset. Damage is left for its reader to report."""
     stretches = []
-    for index in dataset_spread(dataset, _EPISODES):
+    for index in spread(dataset, _EPISODES):
         try:
             state, actions = dataset.vectors(index, dataset.numbers(index))
             times, parts = dataset.times(index), dataset.stretches(index)
@@ -65,12 +78,6 @@ def sample_stretches(dataset: Dataset) -> list[Stretch]:
             Stretch(*(each[rows][:_STEPS] for each in (times, state, actions))) for rows in parts
         ]
     return stretches
-
-
-def dataset_spread(dataset: Dataset, count: int) -> list[int]:
-    """The indices of so many episodes, evenly spaced."""
-    spread = np.linspace(0, len(dataset) - 1, min(len(dataset), count))
-    return [round(index) for index in spread]
 
 
 def _inferred(dataset: Dataset, entry: Entry) -> list[ActionMeaning]:
@@ -97,7 +104,9 @@ def _inferred(dataset: Dataset, entry: Entry) -> list[ActionMeaning]:
             positions[names[action]] = state[:, each.measured]
     if not positions:
         return meanings
-    found = infer_units([*positions], np.stack([*positions.values()], 1), _joints(entry))
+    found = infer_units(
+        [*positions], np.stack([*positions.values()], 1), [*_joints(entry), *entry.angles]
+    )
     units = dict(zip(positions, found, strict=True))
     if not _share_units(meanings, stretches):
         units = {n: units[n] for n, m in zip(names, meanings, strict=True) if m.kind == "position"}

@@ -6,12 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from crossmimic.core import columns as named
-from crossmimic.data.dataset import Dataset, Numbers
-
-# A picture whose brightest pixels stay below this level is black.
-_BLACK = 16
-# A camera may take a moment to wake.
-_WAKING_FRAMES = 30
+from crossmimic.data.camera_faults import camera_fault, some
+from crossmimic.data.dataset import Dataset
 
 
 class Findings:
@@ -24,6 +20,7 @@ class Findings:
         self._angles = {*angles, *(name for side in posed for name in named.sided(side, turning))}
         self._episodes: dict[str, list[str]] = {}
         self._lost: dict[str, int] = {}
+        self._gaps: list[tuple[float, float, str, int]] = []
         self._steps = 0
         self._low = np.full(len(self._actions), np.nan)
         self._high = self._low.copy()
@@ -51,27 +48,28 @@ class Findings:
                     index,
                     f"the action {name} jumps by a full turn. List it under `angles` in a mapping",
                 )
-        if _drift(numbers, dataset.fps) > 1:
-            self._note(
-                index,
-                f"the timestamps drift from {dataset.fps:g} Hz by more than a frame. Steps are "
-                "taken to be evenly spaced",
-            )
+        if starts := [rows.start for rows in dataset.stretches(index)[1:]]:
+            times = dataset.times(index)
+            gap, start = max((times[row] - times[row - 1], times[row - 1]) for row in starts)
+            self._gaps.append((gap, start, dataset.stored[index].name, len(starts)))
 
     def add_pictures(self, index: int, *, whole: bool) -> None:
-        """Decode all of them, or only until one is not black."""
+        """Decode all of them, or only until they show life."""
         for camera in self._dataset.stored[index].cameras:
-            frames = self._dataset.frames(index, camera)
-            first = itertools.islice(frames, None if whole else _WAKING_FRAMES)
-            if all(np.percentile(frame[::4, ::4], 99.9) < _BLACK for frame in first):
-                self._note(index, f"the camera {camera} is black")
-            for _ in frames if whole else ():
-                pass
+            if fault := camera_fault(self._dataset, index, camera, whole=whole):
+                self._note(index, fault)
 
     def warnings(self) -> Iterator[str]:
         path = self._dataset.path
         for fault, episodes in self._episodes.items():
             yield f"{some(episodes)}: {fault}."
+        if self._gaps:
+            (gap, start, episode, _), count = max(self._gaps), sum(each[3] for each in self._gaps)
+            others = f", the longest of {count} gaps" * (count > 1)
+            yield (
+                f"{episode}: the timestamps have a gap of {gap:.3g} s after {start:.1f} s{others}. "
+                "No chunk crosses a gap."
+            )
         for who, count in self._lost.items():
             if count:
                 yield f"{path}: {who} is lost in {count:,} of {self._steps:,} steps."
@@ -90,13 +88,3 @@ def missing_pictures(dataset: Dataset, cameras: Sequence[str]) -> Iterator[str]:
         ]
         if lacking:
             yield f"{some(lacking)}: the pictures of {camera} are missing."
-
-
-def some(episodes: Sequence[str]) -> str:
-    return episodes[0] + (f" and {len(episodes) - 1} more" if len(episodes) > 1 else "")
-
-
-def _drift(numbers: Numbers, fps: float) -> float:
-    """In frames."""
-    times = numbers[named.TIME][:, 0] if named.TIME in numbers else np.zeros(1)
-    return float(np.abs((times - times[0]) * fps - np.arange(len(times))).max())

@@ -6,16 +6,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
+from crossmimic.core.columns import HUMAN, INTRINSICS
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
-from crossmimic.core.types import unnamed
-from crossmimic.data import meaning, video
+from crossmimic.core.types import ActionKind, ActionMeaning, unnamed
+from crossmimic.data import actions, meaning, thumbnails, video
 from crossmimic.data.dataset import Dataset
 from crossmimic.data.event_files import is_event_file, open_events
 from crossmimic.data.findings import Findings, missing_pictures
 from crossmimic.data.formats import open_dataset
-from crossmimic.data.mapping import Entry, read_mapping
+from crossmimic.data.mapping import Entry, entry_for, read_mapping
+from crossmimic.data.selection import spread
 from crossmimic.data.video_files import Videos
 
 # A quick look reads this many episodes, and decodes those whole that fit in this many pixels.
@@ -49,6 +52,12 @@ class Inspection:
     decoded: int
     """Of those, how many had all their pictures checked."""
     robot: str = ""
+    fps_assumed: bool = False
+    thumbnails: str | None = None
+    """Where the sheet of every camera's pictures is."""
+    action_kind: ActionKind | None = None
+    """That of the arm, if anything decides it."""
+    action_meanings: Sequence[ActionMeaning] = ()
     action_names: Sequence[str] = ()
     state_names: Sequence[str] = ()
     columns: dict[str, int] = field(default_factory=dict)
@@ -66,15 +75,18 @@ class Inspection:
 
     def __str__(self) -> str:
         rows = [(name, getattr(self, name)) for name in ("format", "episodes", "frames", "seconds")]
-        rows += [("fps", self.fps), *[("body", self.robot)] * bool(self.robot)]
+        rate = f"{self.fps:g}, assumed: set `fps` in a --mapping" if self.fps_assumed else self.fps
+        rows += [("fps", rate), *[("body", self.robot)] * bool(self.robot)]
         if self.events is not None:
             rows = [row for row in rows if self.frames or row[0] not in ("frames", "fps")]
             rows.append(("events", f"{self.events:,}, of which {self.positive_events:,} positive"))
             rows.append(("hot", f"up to {self.hot_pixels} pixels a file, which are left out"))
         rows += [("camera", f"{key}: {w} wide, {h} high") for key, (h, w) in self.cameras.items()]
+        rows += [("pictures", self.thumbnails)] * bool(self.thumbnails)
         for label, names in (("actions", self.action_names), ("state", self.state_names)):
             listed = "" if names == unnamed(len(names)) else f": {', '.join(names)}"
             rows += [(label, f"{len(names)}{listed}")] * bool(names)
+        rows += [("kind", each) for each in self._kinds()]
         widths = ", ".join(f"{key} ({width})" for key, width in self.columns.items())
         rows += [("columns", widths)] * bool(widths) + [("task", each) for each in self.tasks[:3]]
         if self.decoded < self.episodes:
@@ -84,6 +96,16 @@ class Inspection:
         rows += [("warning", each) for each in self.warnings]
         return "\n".join(f"{label:10}{value}" for label, value in rows)
 
+    def _kinds(self) -> list[str]:
+        groups: dict[str, list[str]] = {}
+        for name, each in zip(self.action_names, self.action_meanings, strict=False):
+            unit = f"in {each.unit}{' a second' * (each.kind == 'velocity')}"
+            label = f"{each.kind or 'unknown'}, {unit if each.unit else 'unit unknown'}"
+            groups.setdefault(label if each.kind or each.unit else "unknown", []).append(name)
+        if len(groups) == 1:
+            return [*groups]
+        return [f"{label}: {', '.join(names)}" for label, names in groups.items()]
+
 
 @dataclass
 class _Scan:
@@ -91,6 +113,7 @@ class _Scan:
     shape: tuple[int, int] = (0, 0)
     warnings: list[str] = field(default_factory=list)
     events: dict[str, int] = field(default_factory=dict)
+    thumbnail: Image.Image | None = None
 
 
 def inspect(
@@ -99,20 +122,27 @@ def inspect(
     *,
     everything: bool = False,
     sensor: tuple[int, int] | None = None,
+    out: StrPath | None = None,
 ) -> Inspection:
-    """A bad file is a warning, unless nothing can be read at all."""
+    """A bad file is a warning, unless nothing can be read at all. A bad mapping is an error.
+
+    `out` is a new PNG file for the thumbnails, which otherwise go into a temporary folder.
+    """
+    if out is not None:
+        thumbnails.require_sheet_path(out, path)
     dataset = open_dataset(path)
     if isinstance(dataset, Videos):
-        return _inspect_videos(dataset.files, sensor)
-    entry = read_mapping(mapping).get(Path(path).resolve(), Entry())
-    return _inspect_dataset(meaning.mapped(dataset, entry), entry, everything)
+        return _inspect_videos(dataset.files, sensor, out)
+    entry = entry_for(read_mapping(mapping, [path]), path)
+    return _inspect_dataset(meaning.mapped(dataset, entry), entry, everything, out)
 
 
-def _inspect_dataset(dataset: Dataset, entry: Entry, everything: bool) -> Inspection:
+def _inspect_dataset(
+    dataset: Dataset, entry: Entry, everything: bool, out: StrPath | None
+) -> Inspection:
     count, body = len(dataset), dataset.body
-    spread = np.linspace(0, count - 1, count if everything else min(count, _EPISODES)).round()
     unreadable = [index for index, length in enumerate(dataset.lengths) if not length]
-    read = sorted({*map(int, spread), *unreadable})
+    read = sorted({*spread(dataset, count if everything else _EPISODES), *unreadable})
 
     findings, damage, pixels, decoded = Findings(dataset, entry.angles), [], 0, 0
     costs = {key: max(h * w, _LEAST_PIXELS) for key, (h, w) in dataset.cameras.items()}
@@ -127,6 +157,8 @@ def _inspect_dataset(dataset: Dataset, entry: Entry, everything: bool) -> Inspec
         except UserError as error:
             damage.append(str(error))
         decoded += whole
+    meanings = actions.action_meanings(dataset, entry)
+    arms = [] if damage or not count else _check_arms(dataset, entry, meanings)
     return Inspection(
         format=dataset.format,
         episodes=count,
@@ -144,11 +176,16 @@ def _inspect_dataset(dataset: Dataset, entry: Entry, everything: bool) -> Inspec
             *damage,
             *missing_pictures(dataset, [*dataset.cameras]),
             *findings.warnings(),
-            *meaning.doubts(dataset),
+            *meaning.doubts(dataset, needs_head=False),
+            *arms,
         ],
         read=len(read),
         decoded=decoded,
         robot=body.name,
+        fps_assumed=dataset.fps_assumed,
+        thumbnails=thumbnails.write_sheet(thumbnails.dataset_thumbnails(dataset), out),
+        action_kind=actions.arm_kind(meanings, body.action_names),
+        action_meanings=meanings,
         action_names=body.action_names,
         state_names=body.state_names,
         columns={key: len(names) for key, names in dataset.columns.items()},
@@ -156,7 +193,30 @@ def _inspect_dataset(dataset: Dataset, entry: Entry, everything: bool) -> Inspec
     )
 
 
-def _inspect_videos(files: Sequence[Path], sensor: tuple[int, int] | None) -> Inspection:
+def _check_arms(dataset: Dataset, entry: Entry, meanings: Sequence[ActionMeaning]) -> list[str]:
+    """A mapping that `cotrain` would refuse is an error. A missing calibration is a warning."""
+    sides, is_mapped = actions.sides(dataset, entry, meanings), entry != Entry()
+    if not (sides and dataset.action) or (dataset.robot == HUMAN and not is_mapped):
+        return []
+    # Imported here, since PyTorch takes seconds and most datasets do without it.
+    from crossmimic.data.arm_specs import arm_specs
+
+    try:
+        arms = arm_specs(dataset, entry, meanings, calibrated=False)
+    except UserError as error:
+        if is_mapped:
+            raise
+        return [str(error)]
+    lacking = [f"`{arm.side}.camera`" for arm in arms if not arm.calibrated]
+    uses = "`overlay` and learning from a person need" if lacking else "`overlay` needs"
+    lacking += ["`intrinsics`"] * (INTRINSICS not in dataset.columns)
+    warning = f"{dataset.path}: {uses} a calibration. Set {', '.join(lacking)} in the mapping."
+    return [warning] * bool(lacking and entry.arms)
+
+
+def _inspect_videos(
+    files: Sequence[Path], sensor: tuple[int, int] | None, out: StrPath | None
+) -> Inspection:
     scans = [_scan_events(file, sensor) if is_event_file(file) else _scan(file) for file in files]
     warnings = [warning for scan in scans for warning in scan.warnings]
     readable = [scan for scan in scans if scan.times]
@@ -169,6 +229,7 @@ def _inspect_videos(files: Sequence[Path], sensor: tuple[int, int] | None) -> In
     filmed, sensed = [s for s in readable if not s.events], [s.events for s in readable if s.events]
     seconds = sum(scan.times[-1] for scan in filmed)
     frames = sum(len(scan.times) for scan in filmed)
+    shown = [filmed[index].thumbnail for index in spread(filmed, thumbnails.COLUMNS)]
     return Inspection(
         format="video" if filmed else "events",
         episodes=len(readable),
@@ -180,6 +241,7 @@ def _inspect_videos(files: Sequence[Path], sensor: tuple[int, int] | None) -> In
         warnings=warnings,
         read=len(readable),
         decoded=len(readable),
+        thumbnails=thumbnails.write_sheet({"camera": [*filter(None, shown)]} if shown else {}, out),
         **{key: join([s[key] for s in sensed]) for key, join in _EVENT_TOTALS.items() if sensed},
     )
 
@@ -199,8 +261,8 @@ def _scan(file: Path) -> _Scan:
     try:
         for decoded in video.decode(file):
             if not scan.times:
-                height, width, _ = decoded.displayed().shape
-                scan.shape = height, width
+                height, width, _ = (frame := decoded.displayed()).shape
+                scan.shape, scan.thumbnail = (height, width), thumbnails.thumbnail(frame)
             scan.times.append(decoded.time)
     except UserError as error:
         scan.warnings.append(str(error))

@@ -1,6 +1,6 @@
 """A TOML file that says what a dataset's cameras and columns mean, where its files do not."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,6 +15,10 @@ from crossmimic.core.types import ActionKind
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda it: [it] if isinstance(it, str) else it)]
 Unit = Literal["radians", "degrees", "ticks", "-100..100", "0..100", "metres", "millimetres"]
 Sign = Literal[1, -1]
+Episodes = Annotated[
+    str, BeforeValidator(lambda it: ",".join(map(str, it if isinstance(it, list) else [it])))
+]
+_PER_ACTION = ("kind", "unit", "state_unit", "sign", "scale", "offset")
 
 
 class ArmEntry(Checked):
@@ -36,6 +40,8 @@ class Entry(Checked):
     action: Names | None = None
     state: Names | None = None
     names: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    channels_reversed: bool = False
+    """The recorder swapped red and blue."""
     human: bool | None = None
     fps: float | None = Field(None, gt=0, le=10_000)
     seconds: float | None = Field(None, gt=0, le=600)
@@ -47,6 +53,9 @@ class Entry(Checked):
     scale: PositiveFloat | dict[str, PositiveFloat] | None = None
     offset: FiniteFloat | dict[str, FiniteFloat] | None = None
     """The URDF's joint is sign * scale * the recorded one + offset, all in `unit`."""
+    state_unit: Unit | dict[str, Unit] | None = None
+    only: Episodes = ""
+    skip: Episodes = ""
     degrees: bool = False
     millimetres: bool = False
     intrinsics: tuple[float, float, float, float] | None = None
@@ -58,10 +67,35 @@ class Entry(Checked):
         return {side: arm for side in SIDES if (arm := getattr(self, side))}
 
 
-def read_mapping(file: StrPath | None) -> Mapping[Path, Entry]:
-    """By the datasets' resolved paths. Paths in the file start from its folder."""
+class Entries(Mapping[Path, Entry]):
+    """By resolved path. A folder's table is also that of each recording in it."""
+
+    def __init__(self, tables: Mapping[Path, Entry]) -> None:
+        self._tables = tables
+
+    def table_of(self, path: Path) -> Path | None:
+        # A LeRobot dataset is one whole, and whatever else lies in its folder is no part of it.
+        folders = (each for each in path.parents if not (each / "meta/info.json").exists())
+        return next((each for each in (path, *folders) if each in self._tables), None)
+
+    def __getitem__(self, path: Path) -> Entry:
+        return self._tables[self.table_of(path) or path]
+
+    def __iter__(self) -> Iterator[Path]:
+        return iter(self._tables)
+
+    def __len__(self) -> int:
+        return len(self._tables)
+
+
+def entry_for(entries: Mapping[Path, Entry], path: StrPath) -> Entry:
+    return entries.get(Path(path).resolve(), Entry())
+
+
+def read_mapping(file: StrPath | None, datasets: Sequence[StrPath] = ()) -> Entries:
+    """Paths in the file start from its folder. `datasets` are all that a command was given."""
     if file is None:
-        return {}
+        return Entries({})
     folder, entries = Path(file).parent, {}
     for name, table in read_toml(file).items():
         path = (folder / Path(name).expanduser()).resolve()
@@ -76,7 +110,21 @@ def read_mapping(file: StrPath | None) -> Mapping[Path, Entry]:
             entries[path] = _entry(table, folder)
         except UserError as error:
             raise UserError(f'{file}, ["{name}"]: {error}') from error
-    return entries
+    _require_match(file, Entries(entries), [Path(each).resolve() for each in datasets])
+    return Entries(entries)
+
+
+def _require_match(file: StrPath, entries: Entries, datasets: Sequence[Path]) -> None:
+    """Commands may share a mapping, so a spare table is an error only if it seems meant for one."""
+    used = {entries.table_of(each) for each in datasets}
+    for path in (each for each in datasets if entries.table_of(each) is None):
+        for table in (each for each in entries if each not in used):
+            if used == {None} or table.is_relative_to(path) or table.name == path.name:
+                raise UserError(
+                    f"{file}: the table for {table} matches no dataset that was given, and {path} "
+                    f'has none. If it is meant for that one, begin it with ["{path.as_posix()}"]; '
+                    "if not, add that line as an empty table."
+                )
 
 
 def _entry(table: dict[str, Any], folder: Path) -> Entry:
@@ -93,5 +141,8 @@ def _entry(table: dict[str, Any], folder: Path) -> Entry:
     except ValidationError as error:
         last = error.errors()[-1]
         key = ".".join(map(str, last["loc"][: 2 if last["loc"][0] in (*SIDES, "names") else 1]))
-        quotes = " Put a column's name in quotes if it has a dot." * (last["loc"][0] == "names")
+        is_by_name = last["loc"][0] not in SIDES and isinstance(table[str(last["loc"][0])], dict)
+        if last["loc"][0] in _PER_ACTION and not is_by_name:
+            last = next(each for each in error.errors() if each["loc"][0] == key)
+        quotes = " Put a name in quotes if it has a dot." * is_by_name
         raise UserError(f"{key} is wrong. {last['msg']}.{quotes}") from error

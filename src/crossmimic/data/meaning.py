@@ -11,11 +11,14 @@ from numpy.typing import NDArray
 
 from crossmimic.core import columns as named
 from crossmimic.core.errors import UserError, unknown_name
+from crossmimic.data.actions import per_action
 from crossmimic.data.arrays import poses_from_matrices
 from crossmimic.data.dataset import Dataset, Numbers
 from crossmimic.data.mapping import Entry
+from crossmimic.data.selection import select_episodes
 
 _WRIST = re.compile("wrist|in_hand|gripper", re.IGNORECASE)
+_HEAD = re.compile("head|high|top|front|main|base|ego", re.IGNORECASE)
 
 Derive = Callable[[Numbers], NDArray[Any]]
 
@@ -23,9 +26,11 @@ Derive = Callable[[Numbers], NDArray[Any]]
 def mapped(dataset: Dataset, entry: Entry) -> Dataset:
     """The dataset as if its files had said what `entry` says."""
     try:
-        return _mapped(dataset, entry)
+        dataset = select_episodes(_mapped(dataset, entry), entry.only, entry.skip)
+        _require_components(dataset, entry)
     except UserError as error:
         raise UserError(f"The mapping of {dataset.path}: {error}") from error
+    return dataset
 
 
 def head_choices(dataset: Dataset) -> list[str]:
@@ -43,6 +48,28 @@ def wrists(dataset: Dataset, entry: Entry) -> tuple[str, ...]:
     return tuple(sorted(filter(_WRIST.search, found))) if entry.wrists is None else entry.wrists
 
 
+def chosen_cameras(dataset: Dataset, entry: Entry) -> tuple[str, ...]:
+    """The head's, and then the others. Where several may be the head's, all are taken."""
+    heads, others = head_choices(dataset), wrists(dataset, entry)
+    if len(heads) < 2:
+        return (*heads, *others)
+    filmed = {key: sum(key in each.cameras for each in dataset.stored) for key in heads}
+    # Episodes that lack a camera are left out, so one that most of them lack is not taken.
+    usual = [key for key in heads if 2 * filmed[key] > max(filmed.values()) and key not in others]
+    return (*sorted(usual, key=lambda key: (not _HEAD.search(key), key)), *others)
+
+
+def camera_column(dataset: Dataset, side: str) -> str | None:
+    keys = named.camera_pose(side), named.CAMERA_POSE
+    return next((key for key in keys if key in dataset.columns), None)
+
+
+def is_calibrated(dataset: Dataset) -> bool:
+    """Whether numbers describe one camera, so that it matters which is the head's."""
+    posed = any(camera_column(dataset, side) for side in named.SIDES)
+    return posed or named.INTRINSICS in dataset.columns
+
+
 def cameras_on_disk(dataset: Dataset) -> list[str]:
     return [key for key in dataset.cameras if any(key in each.cameras for each in dataset.stored)]
 
@@ -58,12 +85,13 @@ def open_choices(dataset: Dataset) -> dict[str, list[str]]:
     return choices
 
 
-def doubts(dataset: Dataset) -> list[str]:
+def doubts(dataset: Dataset, *, needs_head: bool = True) -> list[str]:
     meanings = {"head": "head camera", "action": "action", "state": "proprioception"}
     return [
         f"{dataset.path} does not say which is its {meanings[key]}: {', '.join(choices)}. Set "
         f"`{key}` in a --mapping, which `crossmimic inspect --draft` begins for you."
         for key, choices in open_choices(dataset).items()
+        if key != "head" or needs_head or is_calibrated(dataset)
     ]
 
 
@@ -93,12 +121,23 @@ def _mapped(dataset: Dataset, entry: Entry) -> Dataset:
             replace(each, numbers=partial(_with, derived, each.numbers)) for each in dataset.stored
         ],
         fps=entry.fps or dataset.fps,
+        fps_assumed=dataset.fps_assumed and not entry.fps,
+        channels_reversed=dataset.channels_reversed != entry.channels_reversed,
         columns=columns,
         action=dataset.action if entry.action is None else entry.action,
         state=dataset.state if entry.state is None else entry.state,
         robot=named.HUMAN if entry.human else robot,
         head=entry.head or dataset.head,
     )
+
+
+def _require_components(dataset: Dataset, entry: Entry) -> None:
+    if dataset.action is not None:
+        _require("action", entry.angles, dataset.body.action_names)
+        for key in ("kind", "unit", "sign", "scale", "offset"):
+            per_action(entry, key, dataset.body.action_names)
+    if dataset.state is not None:
+        per_action(entry, "state_unit", dataset.body.state_names)
 
 
 def _require(kind: str, names: Collection[str], choices: Collection[str]) -> None:

@@ -11,7 +11,7 @@ from PIL import Image
 from crossmimic.bodies.rig import Rig
 from crossmimic.core import columns as named
 from crossmimic.core.errors import UserError
-from crossmimic.core.files import StrPath, replacing
+from crossmimic.core.files import StrPath, replacing, require_new_file
 from crossmimic.core.types import Frames
 from crossmimic.cotraining.demonstrations import Demonstrations, Motion
 from crossmimic.cotraining.rigging import new_rig
@@ -28,7 +28,7 @@ def overlay(
     paths: Sequence[StrPath], out: StrPath, mapping: StrPath | None = None, episode: int = 0
 ) -> None:
     """An MP4 file plays the datasets side by side. A PNG file has a row of moments for each."""
-    out, entries = Path(out), read_mapping(mapping)
+    out, entries = Path(out), read_mapping(mapping, paths)
     if out.suffix.lower() not in (".mp4", ".png"):
         raise UserError(f"--out is {out}. End it in .mp4 or .png.")
     for path in map(Path, paths):
@@ -36,8 +36,9 @@ def overlay(
         own = path.resolve().with_suffix(".mp4") if path.is_file() else path.resolve()
         if out.resolve().is_relative_to(own):
             raise UserError(f"{out} is part of {path}, which is never changed. Choose another.")
-    sources = [Demonstrations.open(path, entries).using(wrists=False) for path in paths]
-    clips = [_Clip(source, episode) for source in sources]
+    require_new_file(out)
+    sources = [Demonstrations.open(path, entries, needs_head=True) for path in paths]
+    clips = [_Clip(source.using(wrists=False), episode) for source in sources]
     if out.suffix.lower() == ".mp4":
         ticks = np.arange(0, max(clip.seconds for clip in clips), 1 / _FPS)
         rows = zip(*(clip.pictures(ticks) for clip in clips), strict=True)
@@ -65,18 +66,19 @@ class _Clip:
         self._rig: Rig = new_rig(source, settings, dataset.fps, calibrated=True)
         self._source, self._episode = source, episode
         self._motion = Motion(source, episode, self._rig)
-        self.seconds = min(dataset.lengths[episode] / dataset.fps, _LONGEST_SECONDS)
+        self._times = dataset.times(episode)
+        self.seconds = min(self._times[-1] + 1 / dataset.fps, _LONGEST_SECONDS)
 
     def pictures(self, times: Sequence[float] | Pixels) -> Iterator[Frames]:
         """Past the episode's end, its last picture stays."""
-        dataset, last = self._source.dataset, self._source.dataset.lengths[self._episode] - 1
+        dataset, inside = self._source.dataset, []
         frames = enumerate(dataset.frames(self._episode, self._source.cameras[0]))
-        rows, inside = [min(round(time * dataset.fps), last) for time in times], []
+        rows = [round(row) for row in np.interp(times, self._times, range(len(self._times)))]
         for row, repeats in itertools.groupby(rows):
             frame = next(each for index, each in frames if index == row)
             paths = self._paths(row, frame)
             inside += [((p >= 0) & (p < frame.shape[1::-1])).all(1).any() for p in paths.values()]
-            picture = draw(frame, paths, f"{dataset.path.name}   {row / dataset.fps:.1f} s")
+            picture = draw(frame, paths, f"{dataset.path.name}   {self._times[row]:.1f} s")
             yield from (picture for _ in repeats)
         if not any(inside):
             console.warn(
