@@ -14,8 +14,10 @@ from crossmimic.nn.chunk_policy import ChunkPolicy
 from crossmimic.report.page import write_report
 from crossmimic.run.folder import Run
 
+RELEASED = Path(__file__).parent / "released/1"
 CAMERA, STATE = "observation.images.top", "observation.state"
 SMALL = {"preset": "smoke", "steps": 2, "size": 32, "horizon": 4, "executed": 2, "held_out": 0.25}
+SMALL |= {"policy": "keypoints"}
 
 
 def ramp(index):
@@ -152,12 +154,14 @@ def test_what_does_not_fit_is_refused(cli, run, data, finished_run, recordings, 
 def test_the_report_opens_with_the_verdict_and_an_older_run_still_has_one(run, tmp_path):
     page = write_report(Run.open(shutil.copytree(run, tmp_path / "new"))).read_text()
     assert page.index("blind guess") < page.index("Planned against recorded") < page.index("Curves")
-    old = shutil.copytree(Path(__file__).parent / "released/1/transformer", tmp_path / "old")
+    old = shutil.copytree(RELEASED / "transformer", tmp_path / "old")
     assert "<td>7.012</td>" in write_report(Run.open(old)).read_text()
 
 
-def test_a_released_run_is_scored_on_the_episodes_that_it_held_out(monkeypatch):
-    monkeypatch.chdir(Path(__file__).parent / "released/1")
+def test_a_released_run_is_scored_on_the_episodes_that_it_held_out(monkeypatch, planning):
+    rig = crossmimic.load_policy(RELEASED / "transformer").rig
+    planning(lambda _: np.tile(np.float32(rig.spec.rest), (rig.steps, 1)))
+    monkeypatch.chdir(RELEASED)
     verdict = evaluate_on_data("transformer", "arm")
     last = crossmimic.open_dataset("arm").stored[-1]
     assert verdict.episodes == [last.name] and "nearest_state" in verdict.overall
