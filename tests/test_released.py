@@ -81,7 +81,8 @@ def store():
     record("pusht", "triangle", 2, size=32, max_steps=16)
     record("drawer", "arm", 2, size=32, max_steps=8)
     small |= {"steps": 2, "width": 8, "temperature": 0, "optimizer": "adamw"}
-    crossmimic.cotrain("triangle", "keypoints", source="videos", **small)
+    record("pusht", "pushing", 2, size=32, max_steps=16, format="mp4")
+    crossmimic.cotrain("triangle", "keypoints", source="pushing", **small)
     crossmimic.cotrain("arm", "transformer", mapping="arm/mapping.toml", heads=1, **small)
     for file in Path().glob("*/config.json"):
         # So that the runs find their datasets in any copy.

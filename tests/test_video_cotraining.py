@@ -2,6 +2,7 @@
 
 import shutil
 
+import h5py
 import numpy as np
 import pytest
 import torch
@@ -10,7 +11,8 @@ from test_imitation import same_weights
 
 import crossmimic
 from crossmimic.core.types import Body, Episode
-from crossmimic.cotraining.labelling import Labeller
+from crossmimic.cotraining.labelling import MARGIN, Labeller
+from crossmimic.cotraining.moments import Moments
 from crossmimic.data.lerobot.writer import write_lerobot
 from crossmimic.data.video import write_video
 from crossmimic.data.windows import Batch, Windows
@@ -100,7 +102,7 @@ def test_a_labeller_that_expects_sway_is_not_misled_by_the_background():
     errors = []
     for sways in (False, True):
         torch.manual_seed(0)
-        labels, _ = Labeller(robot, 1, 400, "cpu", sways=sways)(video)
+        labels, _ = Labeller(robot, Moments(robot, 1, MARGIN, sways=sways), 400, "cpu")(video)
         errors.append(float((labels[:, :2] - truth).abs().mean()))
     assert errors[1] < min(errors[0] / 2, 1.5), errors
 
@@ -128,8 +130,15 @@ def test_videos_that_cannot_be_used_are_refused(cli, data, tmp_path, frames, fla
 
 
 @pytest.mark.report
-def test_videos_beside_two_arms_teach_their_positions(recordings, data, tmp_path):
-    options = {"source": data / "videos", "mapping": recordings / "mapping.toml"}
+def test_videos_beside_two_arms_teach_their_positions(recordings, tmp_path):
+    recordings, tmp_path = shutil.copytree(recordings, tmp_path / "lab"), tmp_path / "run"
+    frames = film(wander(0, 20)[0], "white", "red", 4)
+    write_video(recordings / "0.mp4", frames, 50)
+    for episode in (recordings / "robot").glob("*.hdf5"):
+        with h5py.File(episode, "r+") as file:
+            del file["observations/images/cam_high"]
+            file["observations/images/cam_high"] = frames
+    options = {"source": recordings / "0.mp4", "mapping": recordings / "mapping.toml"}
     with pytest.raises(crossmimic.UserError, match="episodes are too short"):
         crossmimic.cotrain(recordings / "robot", tmp_path, **options, preset="smoke")
     options |= {"horizon": 4, "seconds": 0.08}

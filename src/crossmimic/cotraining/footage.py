@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.types import Frames
@@ -19,9 +21,14 @@ from crossmimic.data.video_files import Videos
 
 Prepare = Callable[[Frames], Frames]
 
+# Seconds. Less than this between two gaps shows no motion to speak of.
+_SHORTEST_STRETCH = 0.5
+
 
 @dataclass(frozen=True)
 class Clip:
+    """Pictures with no gap between them."""
+
     name: str
     at_ticks: Callable[[float, Prepare], Iterator[Frames]]
     """A prepared frame for each tick of a rate."""
@@ -44,19 +51,30 @@ def open_source(path: StrPath, entries: Mapping[Path, Entry]) -> Demonstrations 
     heads = meaning.head_choices(dataset)
     if dataset.action != () or len(heads) != 1 or not dataset:
         return Demonstrations.checked(dataset, entry)
-    clips = [
-        Clip(each.name, partial(_at_ticks, dataset, index, heads[0]))
-        for index, each in enumerate(dataset.stored)
-    ]
+    clips = [clip for index in range(len(dataset)) for clip in _clips(dataset, index, heads[0])]
+    if not clips:
+        raise UserError(f"{path} has too many gaps in its timestamps to show motion. Leave it out.")
     return Footage(Path(path), clips)
 
 
+def _clips(dataset: Dataset, index: int, camera: str) -> Iterator[Clip]:
+    name, times = dataset.stored[index].name, dataset.times(index)
+    for steps in (stretches := dataset.stretches(index)):
+        at_ticks = partial(_at_ticks, dataset, index, camera, steps)
+        if len(stretches) == 1:
+            yield Clip(name, at_ticks)
+        elif np.ptp(times[steps]) >= _SHORTEST_STRETCH:
+            yield Clip(f"{name}, from {times[steps][0]:.1f} s", at_ticks)
+
+
 def _at_ticks(
-    dataset: Dataset, index: int, camera: str, rate: float, prepare: Prepare
+    dataset: Dataset, index: int, camera: str, steps: slice, rate: float, prepare: Prepare
 ) -> Iterator[Frames]:
-    steps = (round(tick * dataset.fps / rate) for tick in itertools.count())
-    due = next(steps)
-    for step, frame in enumerate(dataset.frames(index, camera)):
-        while due == step:
+    """Each tick gets the picture that is nearest in time."""
+    times, tick = dataset.times(index)[steps], 0
+    shown_until = times + np.diff(times, append=times[-1:] + 1 / dataset.fps) / 2
+    frames = itertools.islice(dataset.frames(index, camera), steps.start, steps.stop)
+    for frame, until in zip(frames, shown_until, strict=True):
+        while times[0] + tick / rate < until:
             yield prepare(frame)
-            due = next(steps)
+            tick += 1

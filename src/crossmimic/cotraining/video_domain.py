@@ -15,12 +15,14 @@ from crossmimic.core.errors import UserError
 from crossmimic.core.pictures import fit
 from crossmimic.core.types import Body, Frames, Tree
 from crossmimic.cotraining.footage import Clip, Footage
-from crossmimic.cotraining.labelling import Labeller
+from crossmimic.cotraining.labelling import MARGIN, Labeller
+from crossmimic.cotraining.likeness import ENOUGH, Likeness
+from crossmimic.cotraining.moments import Moments
 from crossmimic.cotraining.settings import CotrainSettings
 from crossmimic.data.windows import Batch, Windows
 from crossmimic.run import console
 
-_BLOCK = 64
+_BLOCK, _NAMED_CLIPS = 64, 10
 
 
 class VideoDomain:
@@ -42,25 +44,44 @@ class VideoDomain:
                 raise UserError(f"{clip.name} is too short to show any motion. Remove it.")
 
     def label(self, robot: Windows) -> Tree:
-        """The `labels` and the `confidence` of all ticks, and each clip's number of them."""
+        """The `labels` and the `confidence` of all ticks, and each clip's number of them.
+
+        Confidence is the labeller's own, times the clip's likeness to what it has learned on.
+        """
         settings, found = self._settings, []
+        moments = Moments(robot, self._stride, MARGIN, sways=bool(self.rig.arms))
         # Every process of a team must find the same labels.
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(settings.seed)
-            labeller = Labeller(
-                robot,
-                self._stride,
-                settings.labeller_steps,
-                settings.device,
-                sways=bool(self.rig.arms),
-            )
-        with console.progress_bar("Labelling", len(self._clips)) as show:
-            for clip in self._clips:
-                found.append(labeller(self._frames(clip)))
+            familiar = self._familiar(Likeness(moments))
+            torch.default_generator.manual_seed(settings.seed)
+            labeller = Labeller(robot, moments, settings.labeller_steps, settings.device)
+        lengths = torch.zeros(len(self._clips), dtype=torch.long)
+        with console.progress_bar("Labelling", len(familiar)) as show:
+            for index, likeness in familiar.items():
+                labels, confidence = labeller(self._frames(self._clips[index]))
+                found.append((labels, confidence * likeness))
+                lengths[index] = len(labels)
                 show(len(found))
         labels, confidence = map(torch.cat, zip(*found, strict=True))
-        lengths = torch.tensor([len(each) for each, _ in found])
+        console.warn(
+            f"{', '.join(str(each.path) for each in self._sources)}: no actions or poses are "
+            "recorded, so the labels are guesses, by a network that has seen only the target "
+            f"move. Their mean confidence is {confidence.mean():.2f}, of 1. Before you trust the "
+            'policy, look at "Inferred motion" in the report.'
+        )
         return {"labels": labels, "confidence": confidence, "lengths": lengths}
+
+    def _familiar(self, likeness: Likeness) -> dict[int, float]:
+        """The likeness of the clips that can be labelled, by their place among all."""
+        found: list[float] = []
+        with console.progress_bar("Comparing the videos", len(self._clips)) as show:
+            for source in self._sources:
+                for clip in source.clips:
+                    found.append(likeness(self._frames(clip)))
+                    show(len(found))
+                _name_unfamiliar(source, found[-len(source.clips) :])
+        return {index: each for index, each in enumerate(found) if each >= ENOUGH}
 
     def read(self, inferred: Tree, layout: Body) -> Windows:
         if len(inferred["lengths"]) != len(self._clips):
@@ -77,7 +98,7 @@ class VideoDomain:
         taught = Rig(self.rig).body.action_names
         is_taught = torch.tensor([name in taught for name in layout.action_names])
         actions = labels[:, known:].where(is_taught, torch.nan)
-        for rows in torch.arange(len(labels)).split(_BLOCK):
+        for rows in torch.arange(len(labels)).split(_BLOCK) if len(labels) else ():
             seen = torch.from_numpy(np.array([*itertools.islice(frames, len(rows))]))
             if len(seen) < len(rows):
                 raise _changed(clip.name)
@@ -94,6 +115,29 @@ class VideoDomain:
     def _frames(self, clip: Clip) -> Iterator[Frames]:
         fitted = partial(fit, size=self._settings.size, whole=self._settings.sees_whole)
         return clip.at_ticks(self._rate, fitted)
+
+
+def _name_unfamiliar(source: Footage, likeness: Sequence[float]) -> None:
+    """Where most of a source is unfamiliar, the rest has probably passed by chance."""
+    names = [
+        f"{clip.name} ({f'{each:.2f}' if each else 'no motion that compares'})"
+        for clip, each in zip(source.clips, likeness, strict=True)
+        if each < ENOUGH
+    ]
+    finding = (
+        f"{source.path} has footage unlike anything that the labeller has seen, which is the "
+        f"target's head camera. In {len(names)} of {len(likeness)} clips, the likeness is below "
+        f"{ENOUGH}: "
+    )
+    if 2 * len(names) > len(likeness):
+        more = ", ..." * (len(names) > _NAMED_CLIPS)
+        raise UserError(
+            f"{finding}{', '.join(names[:_NAMED_CLIPS])}{more}. Their labels would mean nothing. "
+            "Film the same task from that camera's viewpoint and with its framing, give "
+            "recordings with tracked hands, or leave this source out."
+        )
+    if names:
+        console.warn(f"{finding}{', '.join(names)}. These are left out.")
 
 
 def _changed(what: str) -> UserError:
