@@ -16,6 +16,7 @@ from crossmimic.cotraining.demonstrations import Motion
 from crossmimic.cotraining.rigging import new_rig
 from crossmimic.cotraining.settings import resolve
 from crossmimic.cotraining.training import open_all
+from crossmimic.experts.drawer_logs import DRAWER
 from crossmimic.nn.units import Units
 from crossmimic.ops.discrepancy import pairwise_mse
 
@@ -23,7 +24,7 @@ SPEEDS = 0.5, 0.7, 1, 1.4, 2
 PER_EPISODE, PAIRS = 12, 3200
 
 
-def samples(source, settings, tasks):
+def samples(source, settings, drawers):
     """Chunks of positions as the alignment compares them, their masks, and (stage, drawer)."""
     rig, found = new_rig(source, settings, 50, calibrated=True), []
     for index, stored in enumerate(source.dataset.stored):
@@ -31,12 +32,13 @@ def samples(source, settings, tasks):
         chunks, mask = motion.chunks(rows)
         rewards = torch.tensor(motion.numbers[REWARD][:, 0])
         stage = (rewards.cumsum(0) - rewards)[rows]
-        drawer = torch.full_like(stage, tasks.setdefault(stored.task, len(tasks)))
+        cell = tuple(motion.numbers[DRAWER][0])
+        drawer = torch.full_like(stage, drawers.setdefault(cell, len(drawers)))
         mask &= chunks.isfinite().any(-1)
         fields = motion.state[rows], chunks, mask, torch.stack([stage, drawer], 1)
         found.append([each[mask.any(1)] for each in fields])
     state, chunks, mask, labels = map(torch.cat, zip(*found, strict=True))
-    units = Units(rig.body, [rig.body], settings, None)
+    units = Units(rig.body, rig.body, settings, {}, None)
     units.fit(state, chunks)
     compared = units.for_pairing(chunks)
     return compared[..., :3], mask, labels
@@ -63,18 +65,18 @@ def agreement(robot, hand, candidates):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    folder, tasks = parser.parse_args().folder, {}
+    folder, drawers = parser.parse_args().folder, {}
     target = folder / "drawer_seen_144"
     (arm,), (person,) = open_all(
         [target], [folder / "drawer-hand_default_216"], target / "mapping.toml"
     )
     torch.manual_seed(0)
     usual = resolve("egobridge", "fast", {"policy": "transformer"})
-    robot = samples(arm, usual, tasks)
+    robot = samples(arm, usual, drawers)
     print("speed,candidates,rule,stage,drawer,both")
     for speed in SPEEDS:
         paced = usual.model_copy(update={"hand_pace": speed * usual.hand_pace})
-        hand = samples(person, paced, tasks)
+        hand = samples(person, paced, drawers)
         for candidates in (usual.batch // 2, 128):
             for rule, shares in agreement(robot, hand, candidates).items():
                 print(speed, candidates, rule, *(f"{each:.3f}" for each in shares), sep=",")

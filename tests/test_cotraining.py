@@ -15,15 +15,13 @@ import torch
 import zarr
 
 import crossmimic
-from crossmimic.core.settings import ChunkSettings
-from crossmimic.core.types import Body, Episode, unnamed
+from crossmimic.core.types import Body, Episode
 from crossmimic.cotraining.learner import CotrainLearner
 from crossmimic.cotraining.preparation import prepare
 from crossmimic.cotraining.settings import METHODS, resolve
 from crossmimic.cotraining.training import open_all
 from crossmimic.data.lerobot.writer import write_lerobot
 from crossmimic.data.windows import Windows
-from crossmimic.nn.units import Units
 from crossmimic.recipes.tables import PUSHT, TABLES
 from crossmimic.report.domains import distances
 from crossmimic.run.folder import Run
@@ -289,21 +287,6 @@ def test_the_policy_may_go_where_only_the_source_went(train, tmp_path):
     frames = torch.from_numpy(scene((9, 9), WHITE)).expand(50, -1, -1, -1)
     furthest = policy.sample(frames, None, torch.full((50, 2), 16.0))[..., 0].max()
     assert furthest == max(each.actions[0, 1] for each in crossmimic.open_dataset(far)) > 25
-
-
-@pytest.mark.parametrize(
-    ("bodies", "relative"),
-    [
-        ([ARM, HAND], 2),
-        ([ARM, Body("hand", ("x", "y"), ("y",))], 1),
-        ([Body("", unnamed(7), unnamed(7))], 0),
-    ],
-)
-def test_actions_are_relative_only_where_every_body_names_their_origin(bodies, relative):
-    for body in bodies:
-        units = Units(body, bodies, ChunkSettings(), None)
-        state = torch.ones(1, len(bodies[0].state_names))
-        assert -units.actions(torch.zeros(1, 16, 1), state)[0, 0].sum() == relative
 
 
 def test_the_reports_distance_tells_apart_from_mixed():

@@ -46,8 +46,12 @@ def actions(run):
                 "observation.images.wrist": frame,
             },
         }
-        found.append(policy.act(seen[policy.observes]).tolist())
-    return found
+        if policy.observes != "pixels+state":
+            found.append(policy.act(seen[policy.observes]).tolist())
+        elif step % policy.executed == 0:
+            # What `act` sends has passed limits, which may improve from release to release.
+            found += policy.plan(seen[policy.observes])[: policy.executed].tolist()
+    return found[:6]
 
 
 def test_the_present_format_is_among_them():

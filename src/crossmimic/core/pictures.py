@@ -13,6 +13,8 @@ MAX_SIDE = 8192
 
 # The brightest that a covered sensor's noise gets, or video's black in its limited range.
 _BLACK = 16
+# What compression makes of a single colour.
+_FLAT = 4
 
 
 def require_size(height: float, width: float, name: object) -> None:
@@ -46,6 +48,16 @@ def scaled(frame: Frames, size: int) -> Frames:
         size + 2 * round(size * (side / min(height, width) - 1) / 2) for side in (width, height)
     )
     return np.array(Image.fromarray(frame).resize([*sides], Image.Resampling.BOX))
+
+
+def blankness(frame: Frames) -> str | None:
+    """Whether a picture is `black`, or `blank`: of one other colour throughout."""
+    # Nearly every picture shows in a few of its pixels that it is neither.
+    if np.ptp(frame[::8, ::8, 1]) > _BLACK:
+        return None
+    if is_black(frame):
+        return "black"
+    return "blank" if np.ptp(frame.reshape(-1, 3), axis=0).max() <= _FLAT else None
 
 
 def fit(frame: Frames, size: int, *, whole: bool = False) -> Frames:

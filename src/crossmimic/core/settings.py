@@ -173,7 +173,7 @@ class Framing(Checked):
     crop: tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt] | None = Field(
         None, title="LEFT TOP WIDTH HEIGHT"
     )
-    """Keep this box of each picture, in pixels as displayed, and then its central square."""
+    """Keep this box of each picture, in pixels as displayed."""
     trim: tuple[NonNegativeFloat, PositiveFloat] | None = Field(None, title="START END")
     """Keep these seconds of each file."""
     mirror: bool = False
@@ -202,9 +202,9 @@ class Framing(Checked):
 class ChunkSettings(Checked):
     """The network that co-training learns, and how it acts."""
 
-    policy: Literal["keypoints", "unet", "transformer"] = "keypoints"
-    """Our small network or the paper's for PushT, or the paper's for real robots. Unless this is
-    given, it is the transformer where there are arms, wrist cameras or large pictures."""
+    policy: Literal["keypoints", "unet", "ensemble", "transformer"] = "keypoints"
+    """Unless this is given: the transformer where arms meet hands, keypoints for one small square
+    picture, and otherwise the ensemble. The unet is the paper's for PushT."""
     perception: Literal["rgb", "events"] = "rgb"
     """What it sees: colours, or the events that a shift of each frame by one pixel fires."""
     size: int = Field(96, ge=32, le=512, multiple_of=8)
@@ -220,7 +220,9 @@ class ChunkSettings(Checked):
     relative_actions: bool = True
     """Measure an action from the state's component of the same name; of an arm, its position."""
     depth: int = Field(2, ge=1, le=64)
-    """Blocks in the transformer's trunk. Its decoder has half as many."""
+    """Blocks in the trunk. The transformer's decoder has half as many."""
+    members: int = Field(6, ge=1, le=64)
+    """Networks in the ensemble."""
     heads: int = Field(4, ge=1, le=64)
     """The transformer's attention heads."""
     dropout: float = Field(0.0, ge=0, lt=1)
@@ -228,7 +230,7 @@ class ChunkSettings(Checked):
     smooth_below: float = Field(0.05, ge=0)
     """Its loss is L1, but squared below this error. At 1, a chunk's first millimetres are lost."""
     stages: int = Field(2, ge=1, le=4)
-    """How many of ResNet-18's four stages the transformer's camera stems have."""
+    """How many of ResNet-18's four stages the transformer and the ensemble have."""
     halve_wrists: bool = True
     """Its wrist cameras, which see things from close by, get half of `size`."""
     tune_stem: bool = False
@@ -239,4 +241,4 @@ class ChunkSettings(Checked):
     @property
     def sees_whole(self) -> bool:
         """Hands are often at the edge of a head camera's picture, so none of it is cropped."""
-        return self.policy == "transformer"
+        return self.policy in ("transformer", "ensemble")

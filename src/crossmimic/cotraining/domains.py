@@ -3,7 +3,7 @@
 import itertools
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from crossmimic.bodies.rig import Rig, RigSpec
@@ -16,6 +16,8 @@ from crossmimic.cotraining.parts import parts_of
 from crossmimic.cotraining.rigging import new_rig, turned_like
 from crossmimic.cotraining.samples import read_samples
 from crossmimic.cotraining.settings import CotrainSettings
+from crossmimic.cotraining.sights import Pictures
+from crossmimic.data.picture_cache import trim_cache
 from crossmimic.data.windows import Windows
 from crossmimic.nn.units import layout
 from crossmimic.run import console
@@ -45,7 +47,7 @@ def group(
     earlier: Sequence[RigSpec] = (),
 ) -> list[Domain]:
     """The target's comes first. A body that is among the `earlier` ones keeps its angles."""
-    fps, has_wrists = targets[0].dataset.fps, settings.policy == "transformer"
+    fps, has_wrists = targets[0].dataset.fps, settings.sees_whole
     calibrated = any(each.sides for each in targets) and any(each.sides for each in sources)
     known = {(Rig(spec).body, spec.frames): spec for spec in reversed(earlier)}
 
@@ -84,11 +86,21 @@ def group(
     return [[first, *others], *domains.values()]
 
 
-def hold_out(domain: Domain, share: float) -> tuple[Domain, Domain]:
-    """The episodes to train on, and those to test on: evenly spaced, and at least the last."""
-    total = sum(len(each.source.dataset) for each in domain)
+def hold_out(domain: Domain, share: float, tasks: Collection[str]) -> tuple[Domain, Domain]:
+    """The episodes to train on, and those to test on: evenly spaced, and at least the last.
+
+    Each of `tasks` keeps an episode to be learned from.
+    """
+    episodes = [
+        (each.source.dataset, i) for each in domain for i in range(len(each.source.dataset))
+    ]
+    total = len(episodes)
     count = min(max(round(share * total), share > 0), total - 1)
     chosen = {(number + 1) * total // count - 1 for number in range(count)}
+    shown = [{*dataset.tasks(index)} for dataset, index in episodes] if tasks else []
+    for task in tasks:
+        if (showing := {n for n, each in enumerate(shown) if task in each}) <= chosen:
+            chosen -= {min(showing, default=-1)}
     numbers = itertools.count()
     parts: tuple[Domain, Domain] = [], []
     for each in domain:
@@ -100,20 +112,27 @@ def hold_out(domain: Domain, share: float) -> tuple[Domain, Domain]:
     return parts
 
 
-def read_domains(domains: Sequence[Domain], network: ChunkSettings) -> list[Windows]:
+def read_domains(
+    domains: Sequence[Domain], network: ChunkSettings, tasks: Sequence[str], sights: Pictures
+) -> list[Windows]:
     members, done = [*itertools.chain(*domains)], itertools.count(1)
-    _require_room(members, network)
-    with console.progress_bar("Reading", sum(len(each.source.dataset) for each in members)) as show:
+    _require_room(members, network, sights.record.itemsize)
+    total = sum(len(each.source.dataset) for each in members)
+    with console.progress_bar("Reading episodes", total, in_logs=True) as show:
 
         def read(domain: Domain) -> Windows:
-            body = layout(domain[0].rig.body, members[0].rig.body, network)
+            body = layout(domain[0].rig.body, members[0].rig.body, network, tasks)
             samples = (
-                read_samples(each.source, each.rig, body, network, lambda: show(next(done)))
+                read_samples(
+                    each.source, each.rig, body, network, tasks, sights, lambda: show(next(done))
+                )
                 for each in domain
             )
             return Windows(samples, body)
 
-        return [*map(read, domains)]
+        windows = [*map(read, domains)]
+    trim_cache()
+    return windows
 
 
 def _require_common_actions(source: Member, target: Member) -> None:
@@ -134,10 +153,10 @@ def _require_common_actions(source: Member, target: Member) -> None:
     raise UserError(f"The actions have nothing in common: {source}, but {target}. {way_out}")
 
 
-def _require_room(members: Sequence[Member], network: ChunkSettings) -> None:
+def _require_room(members: Sequence[Member], network: ChunkSettings, picture: int) -> None:
     chunk = 4 * network.horizon * len(members[0].rig.body.action_names)
     needed = sum(
-        sum(each.source.dataset.lengths) * (3 * network.size**2 * len(each.source.cameras) + chunk)
+        sum(each.source.dataset.lengths) * (picture * len(each.source.cameras) + chunk)
         for each in members
     )
     folder = tempfile.gettempdir()

@@ -28,7 +28,7 @@ def held_out_errors(policy: ChunkPolicy, windows: Windows) -> Tree:
         for rows in windows.spread(_SAMPLES).split(_BATCH):
             batch = windows.take(rows).to(device)
             true = batch.actions.where(batch.mask[..., None], torch.nan)
-            planned = policy.sample(batch.frames, batch.wrists, batch.state)
+            planned = policy.sample(*batch.sights, batch.state)
             still = _holding_still(policy.rig, batch.state)[:, None].expand_as(true)
             parts.append(torch.stack([true, planned, still]))
     true, planned, still = torch.cat(parts, 1).cpu()
@@ -49,7 +49,7 @@ def pose_errors(arm: Arm, guess: Tensor, true: Tensor) -> Iterator[tuple[str, fl
 
 def _holding_still(rig: Rig, state: Tensor) -> Tensor:
     """As the network sees both: the state for a position, and zero for a change or a velocity."""
-    columns = dict(zip(rig.body.state_names, state.T, strict=True))
+    columns = dict(zip(rig.body.state_names, state.T, strict=False))
     unknown, recorded = state.new_full((len(state),), torch.nan), rig.spec.body
     still = dict(columns)
     for name, meaning in zip(recorded.action_names, meanings_of(rig.spec), strict=True):

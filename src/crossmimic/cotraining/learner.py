@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -23,6 +24,8 @@ from crossmimic.run import team
 # The share of the updates over which a late alignment fades in.
 _FADE = 0.1
 _ANGLE_WEIGHT = 0.5
+# One sample in so many.
+_UNPROMPTED = 4
 
 
 class CotrainLearner:
@@ -49,7 +52,11 @@ class CotrainLearner:
             )
         }
         if soap:
-            self._optimizers["soap"] = Soap((w for w in self._weights if w.ndim > 1), *options)
+            self._optimizers["soap"] = Soap(
+                (w for w in self._weights if w.ndim > 1),
+                *options,
+                stacked=settings.policy == "ensemble",
+            )
 
     def update(self, step: int) -> dict[str, Tensor]:
         settings, weight = self._settings, self._alignment_weight(step)
@@ -78,7 +85,15 @@ class CotrainLearner:
         )
         if settings.reflect_sources:
             others = [*map(Windows.reflect, domains[1:], others)]
-        return [target, *others]
+        return [*map(self._forgetting_prompts, (target, *others))]
+
+    def _forgetting_prompts(self, batch: Batch) -> Batch:
+        """Some samples lose their task, so that the policy also acts without a prompt."""
+        if not (tasks := len(self.policy.spec.inputs.tasks)):
+            return batch
+        state = batch.state.clone()
+        state[_UNPROMPTED - 1 :: _UNPROMPTED, -tasks:] = torch.nan
+        return replace(batch, state=state)
 
     def losses(self, batches: Sequence[Batch], *, align: bool) -> dict[str, Tensor]:
         """Of every process's batches together, since transport is no sum over samples."""
@@ -103,7 +118,7 @@ class CotrainLearner:
         pairs = zip(policy.units, batches, strict=False)
         chunks = torch.cat([units.actions(batch.actions, batch.state) for units, batch in pairs])
         known = chunks.isfinite() & torch.cat([each.mask for each in batches])[..., None]
-        frames, wrists = torch.cat([each.frames for each in batches]), batches[0].wrists
+        frames, wrists = torch.cat([each.sights[0] for each in batches]), batches[0].sights[1]
         features = policy.features(frames, wrists, dict(enumerate(b.state for b in batches)))
         return features.float(), known, policy.head.errors(features, chunks.nan_to_num())
 

@@ -16,20 +16,25 @@ from crossmimic.cotraining.fine_tuning import copy_weights
 from crossmimic.cotraining.footage import Footage
 from crossmimic.cotraining.held_out import held_out_errors
 from crossmimic.cotraining.learner import CotrainLearner, alignment_loss
+from crossmimic.cotraining.limits import measure_limits
+from crossmimic.cotraining.origins import find_origins
 from crossmimic.cotraining.parts import parts_of
+from crossmimic.cotraining.prompts import known_tasks
 from crossmimic.cotraining.rigging import inputs, sample_motions
 from crossmimic.cotraining.room import require_room
 from crossmimic.cotraining.settings import CotrainSettings
+from crossmimic.cotraining.sights import sights_for
 from crossmimic.cotraining.video_domain import VideoDomain
 from crossmimic.data.windows import Windows
 from crossmimic.envs.registry import Env
 from crossmimic.nn.chunk_policy import ChunkPolicy, ChunkSpec
 from crossmimic.nn.designs import build_policy
+from crossmimic.nn.ensemble import EnsembleEncoder, EnsembleHead
 from crossmimic.nn.resnet import ResNet
 from crossmimic.run import console, loop, team
 from crossmimic.run.evaluation import require_fit
 
-_SAMPLES_FOR_UNITS = 10_000
+_SAMPLES_FOR_UNITS, _SAMPLES_FOR_FEATURES = 10_000, 1000
 # Actions that stay within this share of their space, or leave it by ten times as much, are in
 # other units.
 _UNITS_MARGIN = 0.01
@@ -57,7 +62,10 @@ def prepare(
     earlier: ChunkPolicy | None = None,
     out: StrPath | None = None,
     inferred: Tree | None = None,
+    *,
+    resumes: bool = False,
 ) -> Prepared:
+    """If this `resumes` the `earlier` policy, that one's inputs and outputs keep their meaning."""
     labelled = [each for each in sources if isinstance(each, Demonstrations)]
     footage = [each for each in sources if isinstance(each, Footage)]
     domains = grouping.group(targets, labelled, settings, earlier.spec.rigs if earlier else ())
@@ -67,10 +75,17 @@ def prepare(
     alignment_loss(settings)
     first = domains[0][0]
     videos = VideoDomain(footage, first.rig.spec, settings) if footage else None
+    rigs = [domain[0].rig.spec for domain in domains] + ([videos.rig] if videos else [])
+    recorded = [each.source.dataset for each in domains[0]]
+    if earlier and resumes:
+        tasks, origins = earlier.spec.inputs.tasks, earlier.spec.origins
+    else:
+        tasks, origins = known_tasks(recorded), find_origins(rigs, settings)
     spec = ChunkSpec(
         network=ChunkSettings.among(settings.model_dump()),
-        rigs=[domain[0].rig.spec for domain in domains] + ([videos.rig] if videos else []),
-        inputs=inputs(first.source, first.rig, settings),
+        rigs=rigs,
+        inputs=inputs(first.source, first.rig, settings).model_copy(update={"tasks": tasks}),
+        origins=origins,
     )
     require_room(spec, settings, out)
     policy = build_policy(spec)
@@ -82,28 +97,38 @@ def prepare(
         _load_stems(policy, settings)
     kept = copy_weights(earlier, policy) if earlier else set()
 
-    domains[0], held = grouping.hold_out(domains[0], 0 if scene else settings.held_out)
+    domains[0], held = grouping.hold_out(domains[0], 0 if scene else settings.held_out, tasks)
     if not (scene or held) and settings.held_out:
-        console.warn("The target has one episode, so none is held out to score the policy on.")
-    windows = grouping.read_domains([*domains, *[held] * bool(held)], settings)
+        console.warn("The target has one episode a task, so none is held out to score the policy.")
+    sights = sights_for(policy, settings)
+    windows = grouping.read_domains([*domains, *[held] * bool(held)], settings, tasks, sights)
     held_out = windows.pop() if held else None
     if videos:
         inferred = inferred or videos.label(windows[0])
         windows.append(videos.read(inferred, policy.units[-1].layout))
-    for body, units in enumerate(policy.units):
-        rows = windows[body].spread(_SAMPLES_FOR_UNITS)
-        state, actions = windows[body].columns(rows, "state", "actions")
-        if body in kept:
-            units.widen(actions)
-        else:
-            units.fit(state, actions)
+    for body, (units, own) in enumerate(zip(policy.units, windows, strict=True)):
+        if body not in kept:
+            units.fit(*own.columns(own.spread(_SAMPLES_FOR_UNITS), "state", "actions"))
+        units.widen(own.action_bounds)
+    if held_out:
+        # No recorded action may be out of the policy's reach.
+        policy.units[0].widen(held_out.action_bounds)
+    policy.set_limits(measure_limits(recorded, rigs[0], [*windows[0].blanks.values()]))
+    _fit_ensemble(policy, windows[0])
     parts_of(settings).fit(policy, windows[0])
     learner = CotrainLearner(policy, windows, settings)
     return Prepared(settings, learner, windows, held_out, inferred or {})
 
 
+def _fit_ensemble(policy: ChunkPolicy, target: Windows) -> None:
+    if isinstance(policy.encoder, EnsembleEncoder) and isinstance(policy.head, EnsembleHead):
+        maps, actions = target.columns(target.spread(_SAMPLES_FOR_FEATURES), "maps", "actions")
+        policy.encoder.fit(maps)
+        policy.head.fit(policy.units[0].action_scale, actions)
+
+
 def _load_stems(policy: ChunkPolicy, settings: CotrainSettings) -> None:
-    if settings.policy == "transformer" and settings.stem_weights != "none":
+    if settings.sees_whole and settings.stem_weights != "none":
         for module in policy.modules():
             if isinstance(module, ResNet):
                 module.load_weights(settings.stem_weights)

@@ -1,6 +1,5 @@
 """From a dataset's episodes to the samples that a learner draws."""
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -9,11 +8,12 @@ from torch import Tensor
 
 from crossmimic.bodies.rig import Rig
 from crossmimic.core.errors import UserError
-from crossmimic.core.pictures import fit
 from crossmimic.core.settings import ChunkSettings
 from crossmimic.core.types import Body
 from crossmimic.cotraining.demonstrations import Demonstrations, Motion
 from crossmimic.cotraining.parts import parts_of
+from crossmimic.cotraining.prompts import one_hot
+from crossmimic.cotraining.sights import Pictures
 from crossmimic.data.windows import Batch
 from crossmimic.run import console
 
@@ -25,6 +25,8 @@ def read_samples(
     rig: Rig,
     layout: Body,
     network: ChunkSettings,
+    tasks: Sequence[str],
+    sights: Pictures,
     on_episode: Callable[[], None],
 ) -> Iterator[Batch]:
     """A few steps at a time, so that an episode of any length fits in memory."""
@@ -32,22 +34,23 @@ def read_samples(
     for index, length in enumerate(dataset.lengths):
         motion = Motion(source, index, rig)
         annotate = parts_of(network).annotator(source, index, motion)
-        views = zip(*(dataset.frames(index, key) for key in source.cameras), strict=True)
+        views = [sights.read(dataset, index, key) for key in source.cameras]
+        states = _by_name(motion.state, rig.body.state_names, layout.state_names)
+        if tasks:
+            states[:, -len(tasks) :] = one_hot(dataset.tasks(index), tasks)
         for rows in torch.arange(length).split(_BLOCK):
             chunks, mask = motion.chunks(rows)
             actions = _by_name(chunks, rig.body.action_names, layout.action_names)
-            state = _by_name(motion.state[rows], rig.body.state_names, layout.state_names)
             mask &= actions.isfinite().any(-1)
-            fitted = [
-                [fit(frame, network.size, whole=network.sees_whole) for frame in view]
-                for view in itertools.islice(views, len(rows))
-            ]
-            frames, usable = torch.from_numpy(np.array(fitted)), mask.any(1)
+            seen = np.stack([records[taken[rows].numpy()] for records, taken in views], 1)
+            frames, usable = torch.tensor(seen["picture"]), mask.any(1)
+            maps = torch.tensor(seen["maps"]) if "maps" in (seen.dtype.names or ()) else None
             head, labels = annotate(rows, frames[:, 0])
             if usable.any():
                 kept += int(usable.sum())
-                fields = head, frames[:, 1:], state, actions, mask, labels
-                yield Batch(*(each[usable] for each in fields))
+                fields = head, frames[:, 1:], states[rows], actions, mask, labels
+                batch = Batch(*fields, maps)
+                yield batch if usable.all() else batch.select(usable)
         on_episode()
     total = sum(dataset.lengths)
     if total and not kept:

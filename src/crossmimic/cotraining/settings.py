@@ -27,7 +27,7 @@ class CotrainSettings(ChunkSettings, RunSettings):
     hand_pace: float = Field(0.45, gt=0, le=100)
     """What a person's chunk lasts, as a share of that, since hands are quicker."""
     stem_weights: str = "imagenet"
-    """What the transformer's ResNet-18 starts from: imagenet, none, or a safetensors file."""
+    """What ResNet-18 starts from: imagenet, none, or a safetensors file."""
 
     batch: int = Field(64, ge=2, le=4096)
     """Samples per update, shared equally among the domains."""
@@ -172,6 +172,19 @@ TRANSFORMER: Mapping[str, Mapping[str, Any]] = {
     },
 }
 
+# And --policy ensemble.
+ENSEMBLE: Mapping[str, Any] = {
+    "seconds": 1.2,
+    "horizon": 12,
+    "size": 224,
+    "steps": 3000,
+    "eval_every": 500,
+    "warmup_steps": 100,
+    "weight_decay": 0.3,
+    "bfloat16": True,
+}
+_ENSEMBLE_SMOKE = {"size": 32, "stages": 1, "members": 2, "depth": 1, "stem_weights": "none"}
+
 _RIVAL = {"alignment": "none", "policy": "transformer"}
 
 METHODS: Mapping[str, Mapping[str, Any]] = {
@@ -194,6 +207,13 @@ def resolve(method: str, preset: str, overrides: Mapping[str, Any]) -> CotrainSe
         values |= {**TRANSFORMER[preset], **overrides}
         if values.get("stem_weights") == "none":
             values.setdefault("tune_stem", True)
+    if values.get("policy") == "ensemble":
+        values = {**ENSEMBLE, **(_ENSEMBLE_SMOKE if preset == "smoke" else {}), **values}
+        if values.get("tune_stem") or values.get("labeller_steps"):
+            raise UserError(
+                "The ensemble learns from recorded actions, on frozen features. For videos "
+                "without actions, or for --tune-stem, give --policy transformer."
+            )
     if preset == "smoke" and "labeller_steps" in values.keys() - overrides.keys():
         values["labeller_steps"] = PRESETS[preset]["steps"]
     settings = CotrainSettings.parse(values)

@@ -1,7 +1,7 @@
 """Start and continue a co-training run."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from crossmimic.cotraining.fine_tuning import earlier_policy, inherited
 from crossmimic.cotraining.footage import Footage, open_source
 from crossmimic.cotraining.preparation import Prepared, prepare
 from crossmimic.cotraining.scoring.judging import keep_history, keep_verdict
-from crossmimic.cotraining.settings import CotrainSettings, resolve
+from crossmimic.cotraining.settings import ENSEMBLE, METHODS, CotrainSettings, resolve
 from crossmimic.data.mapping import read_mapping
 from crossmimic.data.windows import Windows
 from crossmimic.envs.registry import Env, Scene, make_env
@@ -29,6 +29,15 @@ _FOR_VIDEO = "egobridge-video"
 _SAMPLES_FOR_REPORT = 200
 # Pictures with a longer side are taken to be of the real world.
 _LARGEST_TOY = 160
+_REPLAN_SECONDS = 0.5
+_TRANSFORMERS_OWN = {
+    "heads",
+    "dropout",
+    "smooth_below",
+    "halve_wrists",
+    "tune_stem",
+    "labeller_steps",
+}
 
 
 def cotrain(
@@ -76,7 +85,7 @@ def cotrain(
     opened = open_all(targets, sources, mapping)
     unlabelled = [each.path for each in opened[1] if isinstance(each, Footage)]
     method = _FOR_VIDEO if unlabelled and chooses else method
-    suited = {"policy": "transformer"} if _suits_transformer(opened[0][0]) else {}
+    suited = _suited(opened[0][0], preset, {**METHODS[method], **overrides})
     settings = resolve(method, preset, suited | overrides)
     if unlabelled and not settings.labeller_steps:
         raise UserError(
@@ -116,7 +125,9 @@ def continue_cotraining(run: Run) -> None:
     earlier = earlier_policy(start) if start else None
     inferred = run.tensors("inferred") if run.has_tensors("inferred") else None
     with _env(config) as trial:
-        prepared = prepare(*opened, settings, trial, earlier, inferred=inferred)
+        prepared = prepare(
+            *opened, settings, trial, earlier, inferred=inferred, resumes=start == run.path
+        )
     if not _alike(_samples(prepared.windows), run.tensors("samples")):
         raise UserError(
             f"The datasets or the mapping of {run.path} have changed since it began. Restore "
@@ -150,9 +161,20 @@ def open_all(
     return targets, [open_source(path, entries) for path in source]
 
 
-def _suits_transformer(target: Demonstrations) -> bool:
-    side = max(target.dataset.cameras[target.cameras[0]])
-    return bool(target.sides or target.cameras[1:]) or side > _LARGEST_TOY
+def _suited(target: Demonstrations, preset: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The network that suits the target's cameras and body, and what follows from them."""
+    dataset, policy = target.dataset, given.get("policy")
+    height, width = dataset.cameras[target.cameras[0]]
+    # The small network sees one camera, and of that only the central square.
+    is_toy = not (target.sides or target.cameras[1:]) and height == width <= _LARGEST_TOY
+    if policy is None and not is_toy:
+        is_papers = target.sides or preset == "paper" or _TRANSFORMERS_OWN & given.keys()
+        policy = "transformer" if is_papers else "ensemble"
+    if policy != "ensemble":
+        return {"policy": policy} if policy else {}
+    size = min(max(height, width, 32) // 8 * 8, ENSEMBLE["size"])
+    executed = min(max(round(_REPLAN_SECONDS * dataset.fps), 1), 256)
+    return {"policy": policy, "executed": executed} | ({} if preset == "smoke" else {"size": size})
 
 
 def _env(config: RunConfig) -> AbstractContextManager[Env | None]:
@@ -162,7 +184,7 @@ def _env(config: RunConfig) -> AbstractContextManager[Env | None]:
 def _samples(windows: Sequence[Windows]) -> Tree:
     """Kept in the run, so that its report can be drawn without the datasets."""
     return {
-        str(index): vars(domain.take(domain.spread(_SAMPLES_FOR_REPORT)))
+        str(index): domain.take(domain.spread(_SAMPLES_FOR_REPORT)).tensors
         for index, domain in enumerate(windows)
     }
 
@@ -176,6 +198,6 @@ def _alike(now: Tree, then: Tree) -> bool:
 
 
 def _paths(given: StrPath | Sequence[StrPath]) -> list[str]:
-    """Absolute, so that the run can be resumed from any folder."""
+    """Absolute, so that the run can be resumed from any folder, and each once."""
     paths = [given] if isinstance(given, str | os.PathLike) else given
-    return [str(Path(path).absolute()) for path in paths]
+    return [*{Path(path).resolve(): str(Path(path).absolute()) for path in paths}.values()]

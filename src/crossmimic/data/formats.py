@@ -8,7 +8,7 @@ from pathlib import Path
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath, find_files
 from crossmimic.data.dataset import Dataset
-from crossmimic.data.video_files import Videos, find_videos
+from crossmimic.data.video_files import Videos, open_videos
 
 HDF5_SUFFIXES = (".hdf5", ".h5")
 
@@ -66,7 +66,7 @@ def open_dataset(path: StrPath) -> Dataset | Videos:
         if fits(path):
             dataset: Dataset = pkgutil.resolve_name(f"crossmimic.data.{reader}")(path)
             return replace(dataset, warnings=[*dataset.warnings, *_depth_note(dataset)])
-    return Videos(find_videos(path))
+    return open_videos(path)
 
 
 def _depth_note(dataset: Dataset) -> list[str]:

@@ -2,14 +2,17 @@
 
 import tempfile
 import weakref
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from crossmimic.core.errors import UserError
+from crossmimic.core.pictures import blankness
 from crossmimic.core.types import Body
+from crossmimic.ops.bounds import bounds_of
 from crossmimic.ops.transfer import send
 
 
@@ -29,9 +32,30 @@ class Batch:
     """(batch, horizon), false past the episode's end and where every component is NaN."""
     labels: Tensor
     """What else a method learns, (batch, ...)."""
+    maps: Tensor | None = None
+    """A frozen backbone's features, (batch, cameras, ...). The pictures are then thumbnails."""
+
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        return {name: each for name, each in vars(self).items() if each is not None}
+
+    @property
+    def sights(self) -> tuple[Tensor, Tensor]:
+        """What an encoder takes of the head camera, and of the wrists'."""
+        if self.maps is None:
+            return self.frames, self.wrists
+        return self.maps[:, 0].float(), self.maps[:, 1:].float()
+
+    def select(self, rows: Tensor) -> "Batch":
+        return Batch(**{name: each[rows] for name, each in self.tensors.items()})
 
     def to(self, device: torch.device | str) -> "Batch":
-        return Batch(**{name: send(tensor, device) for name, tensor in vars(self).items()})
+        return Batch(**{name: send(tensor, device) for name, tensor in self.tensors.items()})
+
+    def blanks(self) -> list[set[str]]:
+        """For each camera, the kinds of blank picture that it shows."""
+        cameras = self.frames, *self.wrists.unbind(1)
+        return [{*filter(None, map(blankness, each.numpy()))} for each in cameras]
 
 
 class Shelf:
@@ -44,7 +68,7 @@ class Shelf:
     def append(self, rows: Tensor) -> None:
         self._kind = torch.empty((0, *rows.shape[1:]), dtype=rows.dtype)
         try:
-            self._file.write(rows.contiguous().numpy().tobytes())
+            self._file.write(rows.contiguous().numpy().data if rows.numel() else b"")
             self._file.flush()
         except OSError as error:
             raise UserError(
@@ -67,14 +91,18 @@ class Windows:
         self, datasets: Iterable[Iterable[Batch]], body: Body, weights: Tensor | None = None
     ) -> None:
         """With `weights`, a step of a dataset is drawn in proportion to its own."""
-        self._body, self._shelves = body, {each.name: Shelf() for each in fields(Batch)}
+        self._body, self._shelves = body, defaultdict[str, Shelf](Shelf)
+        self.blanks: defaultdict[int, set[str]] = defaultdict(set)
+        """For each camera, the head's first: the kinds of blank picture among the samples."""
         counts = [0]
         for batches in datasets:
             counts.append(counts[-1])
             for batch in batches:
                 counts[-1] += len(batch.mask)
-                for name, rows in vars(batch).items():
+                for name, rows in batch.tensors.items():
                     self._shelves[name].append(rows)
+                for camera, kinds in enumerate(batch.blanks()):
+                    self.blanks[camera] |= kinds
         self._bounds = torch.tensor(counts).unique()
         # Each step has a stretch of a line, as long as its weight.
         lengths = torch.ones(len(self)) if weights is None else weights
@@ -93,7 +121,8 @@ class Windows:
     def reflect(self, batch: Batch) -> Batch:
         """Mirror every other sample from left to right, if the body is a point seen from above."""
         body, width = self._body, self._body.view_width
-        if not (width and {*body.action_names} == {*body.state_names} == {"x", "y"}):
+        is_point = {*body.action_names} == {*body.state_names} == {"x", "y"}
+        if not (width and is_point and batch.maps is None):
             return batch
         frames, state, actions = batch.frames.clone(), batch.state.clone(), batch.actions.clone()
         frames[::2] = frames[::2].flip(2)
@@ -104,6 +133,13 @@ class Windows:
     def spread(self, count: int) -> Tensor:
         """At most `count` rows, evenly from the first to the last."""
         return torch.linspace(0, len(self) - 1, min(count, len(self)), dtype=torch.float64).long()
+
+    @property
+    def action_bounds(self) -> Tensor:
+        """The least and the most of each component, in all the chunks."""
+        blocks = (self.columns(rows, "actions")[0] for rows in torch.arange(len(self)).split(4096))
+        low, high = torch.stack([bounds_of(each.flatten(0, 1)) for each in blocks], 1)
+        return torch.stack([low.amin(0), high.amax(0)])
 
     def take(self, rows: Tensor) -> Batch:
         return Batch(**{name: shelf.take(rows) for name, shelf in self._shelves.items()})

@@ -28,5 +28,8 @@ def describe(policy: Deployable) -> dict[str, Any]:
         "vectors": inputs.vectors,
         "action_names": [*rig.spec.body.action_names],
         "fps": rig.spec.fps,
-        "action_horizon": min(policy.spec.network.executed, rig.steps),
+        "action_kinds": [each.kind for each in rig.spec.meanings],
+        "action_units": [each.unit for each in rig.spec.meanings],
+        "action_horizon": policy.executed,
+        "tasks": [*inputs.tasks],
     }

@@ -8,10 +8,11 @@ from crossmimic.nn.pixel_policy import PixelPolicy
 
 # Any size that is no special case: the exporter is told that it varies.
 _HEIGHT, _WIDTH = 37, 53
+_TASK = "task"
 
 
 class ChunkGraph(nn.Module):
-    """Takes what `plan` takes: the cameras, and then the vectors."""
+    """Takes what `plan` takes: the cameras, the vectors, and for a prompt a one-hot `task`."""
 
     def __init__(self, policy: ChunkPolicy) -> None:
         super().__init__()
@@ -19,12 +20,14 @@ class ChunkGraph(nn.Module):
         self.examples = {key: _frames() for key in inputs.cameras} | {
             key: torch.ones(width) for key, width in inputs.vectors.items()
         }
+        if inputs.tasks:
+            self.examples[_TASK] = torch.ones(len(inputs.tasks))
 
     def forward(self, *tensors: Tensor) -> Tensor:
         given, spec = dict(zip(self.examples, tensors, strict=True)), self.policy.spec
         size, whole = spec.network.size, spec.network.sees_whole
         frames = torch.stack([fit(given[key], size, whole) for key in spec.inputs.cameras])
-        state = [given[key] for key in spec.inputs.state]
+        state = [given[key] for key in (*spec.inputs.state, _TASK) if key in given]
         poses = [torch.tensor(fixed) if fixed else given[key] for key, fixed in spec.inputs.poses]
         actions: Tensor = self.policy(
             frames,

@@ -17,7 +17,8 @@ from crossmimic.envs.drawer import scene
 from crossmimic.envs.drawer.bodies import STILL_HEAD, Arm, Array, Hand
 from crossmimic.run.rollout import Rollout
 
-HEAD, MAPPING = "observation.images.head", "mapping.toml"
+HEAD, MAPPING, DRAWER = "observation.images.head", "mapping.toml", "next.drawer"
+_TASK = "Put the toy into the open drawer, and shut it."
 
 # The tracker's noise at each step, in metres and radians.
 _HAND_NOISE, _HEAD_NOISE = (0.003, 0.05), (0.001, 0.002)
@@ -26,7 +27,7 @@ _HAND_LOSS, _HEAD_LOSS, _LONGEST_LOSS = 0.01, 0.002, 8
 
 
 def write_drawer(folder: Path, task: str, rollouts: Iterable[Rollout], size: int) -> None:
-    """The rewards and each episode's task text are labels for analysis. No training reads them."""
+    """The rewards and the open drawer's place are labels for analysis. No training reads them."""
     focus = size / 2 / np.tan(np.radians(scene.FIELD_OF_VIEW) / 2)
     intrinsics = [float(focus), float(focus), size / 2, size / 2]
     hand = named.sided("right", named.POSE)
@@ -48,7 +49,8 @@ def write_drawer(folder: Path, task: str, rollouts: Iterable[Rollout], size: int
             numbers = {STATE: hands, ACTION: hands, named.CAMERA_POSE: heads}
             numbers[named.INTRINSICS] = np.tile(intrinsics, (len(hands), 1))
         numbers[named.REWARD] = np.array(played.rewards)
-        writer.add(numbers, {HEAD: played.frames, **played.wrists}, _task(seen["drawer"][0]))
+        numbers[DRAWER] = np.tile(_cell(seen["drawer"][0]), (len(played.rewards), 1))
+        writer.add(numbers, {HEAD: played.frames, **played.wrists}, _TASK)
     writer.finish()
     if task == scene.ARM:
         _write_mapping(folder, intrinsics)
@@ -70,9 +72,8 @@ def tracked(hands: Array, heads: Array, random: np.random.Generator) -> tuple[Ar
     return track(hands, _HAND_NOISE, _HAND_LOSS), track(heads, _HEAD_NOISE, _HEAD_LOSS)
 
 
-def _task(front: Array) -> str:
-    row, column = min(scene.CELLS, key=lambda cell: abs(scene.centre(cell) - front)[1:].sum())
-    return f"Put the toy into the drawer in row {row + 1}, column {column + 1}, and shut it."
+def _cell(front: Array) -> tuple[int, int]:
+    return min(scene.CELLS, key=lambda cell: abs(scene.centre(cell) - front)[1:].sum())
 
 
 def _write_mapping(folder: Path, intrinsics: list[float]) -> None:

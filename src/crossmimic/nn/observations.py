@@ -13,6 +13,7 @@ from crossmimic.core.types import Frames, Vector
 
 # What Gymnasium environments call the head camera and the whole of the state.
 PIXELS, _STATE = "pixels", "agent_pos"
+PROMPT = "prompt"
 
 
 class Inputs(BaseModel, frozen=True):
@@ -26,6 +27,8 @@ class Inputs(BaseModel, frozen=True):
     """The width of each column."""
     poses: list[tuple[str, tuple[float, ...] | None]] = []
     """For each arm, the head camera's pose: its key, and its value unless the camera moves."""
+    tasks: tuple[str, ...] = ()
+    """What `prompt` chooses among. The state that is read ends in a number for each."""
 
     @property
     def cameras(self) -> tuple[str, ...]:
@@ -51,9 +54,24 @@ class Inputs(BaseModel, frozen=True):
         poses = [_pose(given, key) if key in given else fixed for key, fixed in self.poses]
         return (
             np.stack([fit(frame, network.size, whole=network.sees_whole) for frame in frames]),
-            np.concatenate([np.zeros(0), *parts], dtype=np.float32),
+            np.concatenate([*parts, self._task(given.get(PROMPT))], dtype=np.float32),
             np.array(poses, np.float32).reshape(-1, 7),
         )
+
+    def _task(self, prompt: Any) -> Vector:
+        """One-hot, or NaN without a prompt. Case, spacing and a full stop do not matter."""
+        if not self.tasks or prompt is None or not str(prompt):
+            return np.full(len(self.tasks), np.nan, np.float32)
+        for spelling in (str, _plain):
+            matches = [spelling(task) == spelling(prompt) for task in self.tasks]
+            if sum(matches) == 1:
+                return np.array(matches, np.float32)
+        known = ", ".join(map(repr, self.tasks))
+        raise UserError(f"The {PROMPT} is {prompt!r}. This policy knows the tasks {known}.")
+
+
+def _plain(text: object) -> str:
+    return " ".join(str(text).casefold().split()).rstrip(".")
 
 
 def require_keys(given: Any, keys: list[str]) -> None:

@@ -1,13 +1,14 @@
 """Between one body's real units and a network's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
 
 from crossmimic.core import columns as named
 from crossmimic.core.settings import ChunkSettings
-from crossmimic.core.types import Body, unnamed
+from crossmimic.core.types import Body
+from crossmimic.ops.bounds import bounds_of
 
 # The jitter of a parked arm must not be scaled up into a signal. In metres and radians.
 _LEAST_SCALES = {
@@ -16,20 +17,21 @@ _LEAST_SCALES = {
     for kind, least in ((named.POSITION, 0.003), (named.EULER, 0.02))
     for name in named.sided(side, kind)
 }
-_POSITIONS = {name for side in named.SIDES for name in named.sided(side, named.POSITION)}
 # A state is cut off at this many times its spread, so that one sensor cannot drown the others.
 _FURTHEST = 8
 
 
-def layout(body: Body, target: Body, network: ChunkSettings) -> Body:
+def layout(body: Body, target: Body, network: ChunkSettings, tasks: Sequence[str] = ()) -> Body:
     """The components of `body`'s vectors. Only the transformer has a stem for each body's state."""
     state = body if network.policy == "transformer" else target
-    return Body(body.name, target.action_names, state.state_names, body.view_width)
+    names = *state.state_names, *(f"task: {each}" for each in tasks)
+    return Body(body.name, target.action_names, names, body.view_width)
 
 
 class Units(nn.Module):
     """Vectors have the components of `layout`, and are NaN where `body` lacks one or has lost it.
 
+    An action in `origins` is measured from the state of the name that is given there.
     The state's columns in `anchor` are scaled as the keypoints are, and not by their own spread.
     """
 
@@ -45,24 +47,24 @@ class Units(nn.Module):
     def __init__(
         self,
         body: Body,
-        bodies: Sequence[Body],
+        layout: Body,
         network: ChunkSettings,
+        origins: Mapping[str, str],
         anchor: tuple[int, int] | None,
     ) -> None:
         super().__init__()
-        self._anchor, self.layout = anchor, layout(body, bodies[0], network)
+        self._anchor, self.layout = anchor, layout
         # The UNet's sampler clips its chunks to [-1, 1].
         self._by_range, self._by_step = network.policy == "unet", network.policy != "transformer"
         states, actions = self.layout.state_names, self.layout.action_names
         own = [place for place, name in enumerate(actions) if name in body.action_names]
-        relative = _relative_components(bodies) if network.relative_actions else []
-        origins = [
-            states.index(name) if name in relative and name in body.action_names else len(states)
-            for name in actions
+        columns = [
+            states.index(origins[name]) if name in origins and place in own else len(states)
+            for place, name in enumerate(actions)
         ]
         self.register_buffer("own_actions", torch.tensor(own), persistent=False)
         self.register_buffer("least_scales", _least_scales(actions), persistent=False)
-        self.register_buffer("origins", torch.tensor(origins), persistent=False)
+        self.register_buffer("origins", torch.tensor(columns), persistent=False)
         for name, shape in (("state", (len(states),)), ("action", (network.horizon, len(actions)))):
             self.register_buffer(f"{name}_centre", torch.zeros(shape))
             self.register_buffer(f"{name}_scale", torch.ones(shape))
@@ -79,11 +81,11 @@ class Units(nn.Module):
         centre, scale = _centre_and_scale(pooled, self._by_range)
         self.action_centre[:] = centre
         self.action_scale[:] = scale.maximum(self.least_scales)
-        self.action_bounds = _bounds(actions.flatten(0, 1))
+        self.action_bounds = bounds_of(actions.flatten(0, 1))
 
-    def widen(self, actions: Tensor) -> None:
-        """Admit `actions` too, and leave the normalisation as it is."""
-        (low, high), (least, most) = self.action_bounds, _bounds(actions.flatten(0, 1))
+    def widen(self, bounds: Tensor) -> None:
+        """Admit the actions within `bounds` too, and leave the normalisation as it is."""
+        (low, high), (least, most) = self.action_bounds, bounds
         self.action_bounds = torch.stack([low.minimum(least), high.maximum(most)])
 
     def state(self, state: Tensor) -> Tensor:
@@ -118,33 +120,13 @@ class Units(nn.Module):
         return padded[:, None, self.origins]
 
 
-def _relative_components(bodies: Sequence[Body]) -> list[str]:
-    """The actions that every body that has them can measure from a state of the same name.
-
-    Of an arm, only the position: an orientation or a grip that builds on its last error drifts.
-    """
-    names = bodies[0].action_names
-    return [
-        name
-        for name in [each for each in names if each in _POSITIONS] or names
-        if names != unnamed(len(names))
-        and all(name in body.state_names for body in bodies if name in body.action_names)
-    ]
-
-
 def _least_scales(names: Sequence[str]) -> Tensor:
     return torch.tensor([_LEAST_SCALES.get(name, 0.0) for name in names])
 
 
-def _bounds(values: Tensor) -> Tensor:
-    """The least and the most, which are the wrong way round for a component that is never there."""
-    low, high = values.nan_to_num(torch.inf).amin(0), values.nan_to_num(-torch.inf).amax(0)
-    return torch.stack([low, high])
-
-
 def _centre_and_scale(values: Tensor, by_range: bool) -> tuple[Tensor, Tensor]:
     if by_range:
-        low, high = _bounds(values)
+        low, high = bounds_of(values)
         centre, scale = (low + high) / 2, (high - low) / 2
     else:
         centre = values.nanmean(0)

@@ -48,7 +48,7 @@ def compare_domains(policy: ChunkPolicy, samples: list[Batch]) -> list[Compariso
     with torch.no_grad():
         for index, batch in enumerate(samples):
             body, units = policy.bodies[index], policy.units[index]
-            parts = (each.split(_CANDIDATES) for each in (batch.frames, batch.wrists, batch.state))
+            parts = (each.split(_CANDIDATES) for each in (*batch.sights, batch.state))
             features = torch.cat(
                 [
                     policy.features(frames, wrists, {index: state})

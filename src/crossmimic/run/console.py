@@ -1,5 +1,6 @@
 """Progress and warnings, on stderr."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -15,6 +16,7 @@ from rich.progress import (
 # Messages hold users' paths, which must not be read as markup.
 _console = Console(stderr=True, markup=False, emoji=False, highlight=False)
 _label = ""
+_LOG_SECONDS = 10
 
 
 def share(label: str) -> None:
@@ -37,8 +39,13 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def progress_bar(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
-    """Yield a function to call with the amount that is done."""
+def progress_bar(
+    label: str, total: int, done: int = 0, *, in_logs: bool = False
+) -> Iterator[Callable[[int], None]]:
+    """Yield a function to call with the amount that is done.
+
+    Where no bar can be drawn, as in a log file, `in_logs` gives a line now and then.
+    """
     columns = TextColumn(label), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     with Progress(
         *columns,
@@ -48,4 +55,13 @@ def progress_bar(label: str, total: int, done: int = 0) -> Iterator[Callable[[in
         disable=bool(_label) or not _console.is_terminal,
     ) as progress:
         task = progress.add_task(label, total=total, completed=done)
-        yield lambda completed: progress.update(task, completed=completed)
+        last_line = time.monotonic()
+
+        def show(completed: int) -> None:
+            nonlocal last_line
+            progress.update(task, completed=completed)
+            if progress.disable and in_logs and time.monotonic() - last_line > _LOG_SECONDS:
+                say(f"{label}: {completed} of {total}")
+                last_line = time.monotonic()
+
+        yield show

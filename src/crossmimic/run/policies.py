@@ -10,11 +10,13 @@ from pydantic import BaseModel
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.types import Policy
+from crossmimic.data.windows import Batch
 from crossmimic.nn.chunk_policy import ChunkPolicy, ChunkSpec
 from crossmimic.nn.designs import build_policy
 from crossmimic.nn.pixel_policy import SENSING, PixelPolicy, PixelSpec
 from crossmimic.nn.state_policy import StatePolicy, StateSpec
 from crossmimic.nn.weights import Damaged, read_tensors
+from crossmimic.run import migration
 from crossmimic.run.folder import Run
 
 _KINDS: Mapping[str, tuple[Any, type[BaseModel]]] = {
@@ -33,10 +35,14 @@ def load_policy(run: StrPath) -> Policy:
     `pixels`; a co-trained one a dictionary of a frame and proprioception; an expert the state as
     one vector.
     """
-    file = Run.open(run).policy_path
-    if not file.exists():
+    opened = Run.open(run)
+    if not opened.policy_path.exists():
         raise UserError(f"{run} has saved no policy yet. Wait, or run `crossmimic resume` on it.")
-    return read_policy(file)
+    policy = read_policy(opened.policy_path)
+    if isinstance(policy, ChunkPolicy) and policy.spec.limits is None:
+        samples = Batch(**opened.tensors("samples")["0"]) if opened.has_tensors("samples") else None
+        policy.set_limits(migration.limits_from_ranges(policy, samples))
+    return policy
 
 
 def read_policy(file: Path) -> Policy:
@@ -45,7 +51,10 @@ def read_policy(file: Path) -> Policy:
         # Building the networks draws weights, which must not disturb the caller's random numbers.
         with torch.random.fork_rng([]):
             build, spec_class = _KINDS[metadata["observes"]]
-            policy = build(spec_class.model_validate_json(metadata["spec"]))
+            spec = spec_class.model_validate_json(metadata["spec"])
+            if isinstance(spec, ChunkSpec) and "origins" not in spec.model_fields_set:
+                spec = migration.with_origins(spec)
+            policy = build(spec)
         policy.load_state_dict(weights)
     except (ValueError, KeyError, TypeError, RuntimeError) as error:
         raise Damaged(file, error) from error

@@ -97,7 +97,8 @@ def split(
     members = [
         Member(replace(each, dataset=_pictured(each, cameras)), policy.rig) for each in targets
     ]
-    trained, held = hold_out(members, 0 if run.config.env else run.config.settings["held_out"])
+    share = 0 if run.config.env else run.config.settings["held_out"]
+    trained, held = hold_out(members, share, policy.spec.inputs.tasks)
     return [each.source for each in trained], [each.source for each in held]
 
 

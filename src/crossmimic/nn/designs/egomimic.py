@@ -18,10 +18,9 @@ class MaskedPolicy(ChunkPolicy):
         super().__init__(spec, device)
         self.joint_rig = joint_rig(spec.rigs[0])
         if self.joint_rig:
-            body = Body("", self.joint_rig.body.action_names, self.bodies[0].state_names)
+            body = Body("", self.joint_rig.body.action_names, self.units[0].layout.state_names)
             # As published. Joints that build on their last error let the gripper's tilt drift.
-            absolute = spec.network.model_copy(update={"relative_actions": False})
-            self.joint_units = Units(body, [body], absolute, None)
+            self.joint_units = Units(body, body, spec.network, {}, None)
             with torch.device(device):
                 no_angles = torch.zeros(self.action_dim, dtype=torch.bool)
                 self.joint_head = DecoderHead(no_angles, spec.network)
@@ -33,10 +32,10 @@ class MaskedPolicy(ChunkPolicy):
         if not self.joint_rig:
             return super().forward(torch.cat([head, frames[1:]]), state, cameras)
         units, device = self.joint_units, self.joint_units.origins.device
-        seen = self.rig.state(state[None], cameras[None]).to(device)
+        seen = self.seen_state(state, cameras).to(device)
         features = self.features(head.to(device), frames[None, 1:].to(device), {0: seen})
         chunks = units.real_actions(self.joint_head.sample(features, 0), seen, *units.action_bounds)
-        return self.joint_rig.commands(chunks[0].cpu(), state, cameras)
+        return self.joint_rig.commands(chunks[0].cpu(), state[: self.state_dim], cameras)
 
 
 def joint_rig(spec: RigSpec) -> Rig | None:

@@ -1,0 +1,61 @@
+"""Decoded pictures and their features, kept on disk so that only the first run waits for them."""
+
+import hashlib
+import itertools
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+from numpy.typing import NDArray
+
+from crossmimic.core.files import replacing
+from crossmimic.core.pictures import fit
+from crossmimic.core.types import Frames
+
+Records, Row = NDArray[np.void], tuple[NDArray[np.generic], ...]
+
+MAX_BYTES = 20 * 10**9
+_SCALED_AT_ONCE = 16
+
+
+def cache_folder() -> Path:
+    home = os.environ.get("CROSSMIMIC_CACHE") or platformdirs.user_cache_dir("crossmimic")
+    return Path(home) / "pictures"
+
+
+def cached(key: object, record: np.dtype[np.void], count: int, rows: Iterable[Row]) -> Records:
+    """`count` records, mapped from disk. `rows` are read only if `key` has not been seen."""
+    facts = key, record, version("crossmimic")
+    file = cache_folder() / f"{hashlib.sha256(repr(facts).encode()).hexdigest()}.bin"
+    if not file.is_file() or file.stat().st_size != count * record.itemsize:
+        # Others may be barred from the dataset, and so from its copy.
+        file.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with replacing(file) as draft, draft.open("wb") as opened:
+            for row in rows:
+                opened.write(np.array(row, record).tobytes())
+    file.touch()
+    return np.memmap(file, record, "r")
+
+
+def trim_cache() -> None:
+    """Drop what has gone unused for longest, down to `MAX_BYTES`."""
+    # Another run may be trimming too.
+    with suppress(FileNotFoundError):
+        files = sorted(cache_folder().glob("*.bin"), key=lambda file: -file.stat().st_mtime)
+        totals = [*itertools.accumulate(file.stat().st_size for file in files)]
+        for file in itertools.compress(files, (total > MAX_BYTES for total in totals)):
+            file.unlink()
+
+
+def fitted(frames: Iterator[Frames], size: int, *, whole: bool) -> Iterator[Frames]:
+    """Scaling takes as long as decoding, so a second thread does it meanwhile."""
+    with ThreadPoolExecutor(1) as thread:
+        scale = partial(fit, size=size, whole=whole)
+        while block := [*thread.map(scale, itertools.islice(frames, _SCALED_AT_ONCE))]:
+            yield from block
