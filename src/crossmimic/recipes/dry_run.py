@@ -17,7 +17,7 @@ from crossmimic.data import meaning, video
 from crossmimic.data.conversion import complete
 from crossmimic.data.dataset import Dataset
 from crossmimic.data.formats import open_dataset
-from crossmimic.data.mapping import Entry, read_mapping
+from crossmimic.data.mapping import entry_for, read_mapping
 from crossmimic.data.observations import observations
 from crossmimic.deploy.description import describe, load_deployable
 from crossmimic.deploy.replay import DryRun, Request, replay
@@ -37,7 +37,7 @@ def dry_run(run: StrPath, recording: StrPath, mapping: StrPath | None = None) ->
         return replay(run, requests, fps, _scope(source.dataset))
     opened = open_dataset(recording)
     if isinstance(opened, Dataset):
-        entry = read_mapping(mapping).get(Path(recording).resolve(), Entry())
+        entry = entry_for(read_mapping(mapping, [recording]), recording)
         dataset = meaning.mapped(opened, entry)
         if len(heads := meaning.head_choices(dataset)) != 1:
             raise UserError(f"{recording} has no single head camera. Set `head` in a --mapping.")

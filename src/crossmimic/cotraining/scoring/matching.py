@@ -13,7 +13,7 @@ from crossmimic.cotraining.demonstrations import Demonstrations
 from crossmimic.data import meaning
 from crossmimic.data.conversion import complete
 from crossmimic.data.formats import open_demonstrations
-from crossmimic.data.mapping import Entry, read_mapping
+from crossmimic.data.mapping import Entries, entry_for, read_mapping
 from crossmimic.data.observations import observations
 from crossmimic.nn.chunk_policy import ChunkPolicy
 from crossmimic.run import console
@@ -25,12 +25,12 @@ def open_for(
 ) -> Demonstrations:
     """Its episodes that have the policy's cameras. The mapping is by default the run's own."""
     dataset, inputs = open_demonstrations(path), policy.spec.inputs
-    entries = read_mapping(mapping) if mapping else _own_mapping(run)
-    entry = entries.get(Path(path).resolve(), Entry())
+    entries = read_mapping(mapping, [path]) if mapping else _own_mapping(run)
+    entry = entry_for(entries, path)
     if not mapping and Path(path).resolve() not in entries:
         # A copy of the target, or more of the same robot, if it has the columns that are named.
         with suppress(UserError):
-            meaning.mapped(dataset, own := entries.get(Path(run.config.target[0]).resolve(), entry))
+            meaning.mapped(dataset, own := entry_for(entries, run.config.target[0]))
             entry = own
     if {inputs.head, *inputs.wrists} <= dataset.cameras.keys():
         entry = entry.model_copy(update={"head": inputs.head, "wrists": inputs.wrists})
@@ -54,9 +54,9 @@ def observed(
     return observations(source.dataset, index, steps, cameras, inputs.state)
 
 
-def _own_mapping(run: Run) -> dict[Path, Entry]:
+def _own_mapping(run: Run) -> Entries:
     try:
-        return dict(read_mapping(run.config.mapping))
+        return read_mapping(run.config.mapping)
     except (UserError, OSError) as error:
         raise UserError(
             f"The mapping that {run.path} trained with no longer holds ({first_line(error)}). "
