@@ -49,11 +49,11 @@ def test_openpis_client_gets_the_robots_own_commands(arms_run, observation):
         client = WebsocketClientPolicy(host, port)
         told = client.get_server_metadata()
         chunk = client.infer(observation | {"prompt": "reach", "step": np.int64(3)})["actions"]
-        broker = ActionChunkBroker(client, told["action_horizon"])
+        broker = ActionChunkBroker(WebsocketClientPolicy(host, port), told["action_horizon"])
         steps = [broker.infer(observation)["actions"] for _ in range(6)]
     assert host == "127.0.0.1" and told["fps"] == 50
     assert (told["cameras"], told["vectors"]) == ([*CAMERAS], {"qpos": 14})
-    np.testing.assert_allclose(chunk, policy.plan(observation), atol=1e-4)
+    np.testing.assert_allclose(chunk, policy.controller().chunk(observation).actions, atol=1e-4)
     np.testing.assert_allclose(steps, [policy.act(observation) for _ in range(6)], atol=1e-4)
 
 

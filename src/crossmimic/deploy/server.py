@@ -18,7 +18,9 @@ from crossmimic.core.pictures import checked_frame
 from crossmimic.deploy import messages
 from crossmimic.deploy.description import Deployable, describe, load_deployable
 from crossmimic.nn.chunk_policy import ChunkPolicy
+from crossmimic.nn.controller import Chunk, Controller
 from crossmimic.nn.observations import PIXELS
+from crossmimic.nn.pixel_policy import PixelPolicy
 from crossmimic.run import console
 
 MAX_MESSAGE_BYTES = 64 * 2**20
@@ -52,36 +54,34 @@ def _health(connection: ServerConnection, request: Request) -> Response | None:
     return connection.respond(HTTPStatus.OK, "OK\n") if request.path == "/healthz" else None
 
 
-def _converse(connection: ServerConnection, shared: Deployable) -> None:
-    # An imitation policy remembers its last frames, and planning a chunk remembers nothing.
-    policy = shared if isinstance(shared, ChunkPolicy) else copy.deepcopy(shared)
+def _converse(connection: ServerConnection, policy: Deployable) -> None:
+    # Each robot has its own past: the last commands, or an imitation policy's last frames.
+    own = policy.controller() if isinstance(policy, ChunkPolicy) else copy.deepcopy(policy)
     # A network this small is slower on many threads, and a robot's computer has other work.
     torch.set_num_threads(min(torch.get_num_threads(), 4))
     with suppress(ConnectionClosed):
         connection.send(messages.pack(describe(policy)))
         for content in connection:
             try:
-                connection.send(messages.pack(_answer(policy, messages.unpack(content))))
+                connection.send(messages.pack(_answer(own, messages.unpack(content))))
             except ValueError as error:
                 console.warn(first_line(error))
                 # The client raises whatever comes as text.
                 connection.send(str(error))
 
 
-def _answer(policy: Deployable, observation: dict[Any, Any]) -> dict[str, Any]:
+def _answer(own: Controller | PixelPolicy, observation: dict[Any, Any]) -> dict[str, Any]:
     start = time.perf_counter()
-    if isinstance(policy, ChunkPolicy):
-        actions = policy.plan(observation)
-    else:
-        if PIXELS not in observation:
-            raise UserError(f"The observation lacks {PIXELS}. Give the camera's frame as that.")
-        frame = checked_frame(observation[PIXELS], PIXELS)
-        if observation.get("reset"):
-            policy.reset()
-        actions = policy.act(observation if policy.sensors else frame)[None]
-    limited = np.zeros(actions.shape, bool)
-    return {
-        "actions": actions,
-        "limited": limited,
-        "server_timing": {"infer_ms": 1000 * (time.perf_counter() - start)},
-    }
+    if observation.get("reset"):
+        own.reset()
+    chunk = own.chunk(observation) if isinstance(own, Controller) else _one_step(own, observation)
+    timing = {"infer_ms": 1000 * (time.perf_counter() - start)}
+    return {"actions": chunk.actions, "limited": chunk.limited, "server_timing": timing}
+
+
+def _one_step(policy: PixelPolicy, observation: dict[Any, Any]) -> Chunk:
+    if PIXELS not in observation:
+        raise UserError(f"The observation lacks {PIXELS}. Give the camera's frame as that.")
+    frame = checked_frame(observation[PIXELS], PIXELS)
+    actions = policy.act(observation if policy.sensors else frame)[None]
+    return Chunk(actions, np.zeros(actions.shape, bool))
