@@ -41,6 +41,8 @@ class ArmSpec(BaseModel, frozen=True):
 class Part(ABC):
     """The columns of a vector that hold a pose."""
 
+    gains: Tensor
+    offsets: Tensor
     turns = True
 
     def __init__(

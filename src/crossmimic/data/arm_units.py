@@ -145,8 +145,8 @@ def _of_unit(part: Part, name: str, unit: str) -> Conversion:
 
 
 def _converted(part: Part, vectors: Tensor, conversions: dict[str, Conversion]) -> Tensor:
-    gains, offsets = torch.tensor([conversions.get(name, (1.0, 0.0)) for name in part.names]).T
-    return part.values(vectors) * gains + offsets
+    pairs = torch.tensor([conversions.get(name, (1.0, 0.0)) for name in part.names])
+    return part.values(vectors) * pairs[:, 0] + pairs[:, 1]
 
 
 def _state_conversions(

@@ -40,7 +40,7 @@ def camera_fault(dataset: Dataset, index: int, camera: str, *, whole: bool) -> s
     stills: list[slice] = []
     is_lit = False
     for rows, picture in _stills(itertools.islice(dataset.frames(index, camera), count)):
-        is_lit = is_lit or np.percentile(picture[::4, ::4], 99.9) >= _BLACK
+        is_lit = is_lit or float(np.percentile(picture[::4, ::4], 99.9)) >= _BLACK
         stills.append(rows)
         if is_lit and len(stills) > 1 and not whole:
             return None
@@ -58,7 +58,8 @@ def some(episodes: Sequence[str]) -> str:
 
 def _stills(frames: Iterable[Frames]) -> Iterator[tuple[slice, Frames]]:
     """The runs of rows that show one picture, each with that picture."""
-    start, rows, shown, small = 0, 0, None, np.zeros(())
+    start, rows, shown = 0, 0, None
+    small: Array = np.zeros(())
     for frame in frames:
         reduced = Image.fromarray(frame).reduce(max(max(frame.shape[:2]) // _ACROSS, 2))
         now = np.asarray(reduced, np.int16)
