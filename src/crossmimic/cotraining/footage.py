@@ -16,13 +16,16 @@ from crossmimic.data import meaning, video
 from crossmimic.data.dataset import Dataset
 from crossmimic.data.event_files import is_event_file
 from crossmimic.data.formats import open_dataset
-from crossmimic.data.mapping import Entry
+from crossmimic.data.gaps import unbroken_spans
+from crossmimic.data.mapping import Entry, entry_for
 from crossmimic.data.video_files import Videos
+from crossmimic.run import console
 
 Prepare = Callable[[Frames], Frames]
 
 # Seconds. Less than this between two gaps shows no motion to speak of.
 _SHORTEST_STRETCH = 0.5
+_USUAL_RATE = 10
 
 
 @dataclass(frozen=True)
@@ -41,20 +44,35 @@ class Footage:
 
 
 def open_source(path: StrPath, entries: Mapping[Path, Entry]) -> Demonstrations | Footage:
-    opened, entry = open_dataset(path), entries.get(Path(path).resolve(), Entry())
+    opened, entry = open_dataset(path), entry_for(entries, path)
     if isinstance(opened, Videos):
         for file in filter(is_event_file, opened.files):
             raise UserError(f"{file} holds events, and cotrain learns from frames. Remove it.")
-        clips = [Clip(str(file), partial(video.at_ticks, file)) for file in opened.files]
-        return Footage(Path(path), clips)
+        for warning in opened.warnings:
+            console.warn(warning)
+        return _footage(path, [clip for file in opened.files for clip in _video_clips(file)])
     dataset = meaning.mapped(opened, entry)
     heads = meaning.head_choices(dataset)
     if dataset.action != () or len(heads) != 1 or not dataset:
         return Demonstrations.checked(dataset, entry)
     clips = [clip for index in range(len(dataset)) for clip in _clips(dataset, index, heads[0])]
+    return _footage(path, clips)
+
+
+def _footage(path: StrPath, clips: Sequence[Clip]) -> Footage:
     if not clips:
         raise UserError(f"{path} has too many gaps in its timestamps to show motion. Leave it out.")
     return Footage(Path(path), clips)
+
+
+def _video_clips(file: Path) -> Iterator[Clip]:
+    spans, last = unbroken_spans(file, _USUAL_RATE), np.ptp(video.packet_times(file))
+    for start, end in spans:
+        at_ticks = partial(video.at_ticks, file, span=(start, end))
+        if len(spans) == 1:
+            yield Clip(str(file), at_ticks)
+        elif min(end, last) - start >= _SHORTEST_STRETCH:
+            yield Clip(f"{file}, from {start:.1f} s", at_ticks)
 
 
 def _clips(dataset: Dataset, index: int, camera: str) -> Iterator[Clip]:

@@ -17,9 +17,6 @@ from crossmimic.core.types import Frames
 from crossmimic.cotraining.moments import THRESHOLD, Moments, at_working_size
 from crossmimic.nn.motion_reader import AROUND, colour_changes
 
-ENOUGH = 0.62
-"""Other bodies in the benchmarks' scenes reach 0.7 or more, and unrelated footage about 0.4."""
-
 _KEPT_MOMENTS, _BLOCK, _CELLS = 1500, 32, 24
 # Shares of the pixels that are next to none, and of a clip's moments.
 _FEW_PIXELS, _FEW_MOMENTS = 3e-4, 0.05

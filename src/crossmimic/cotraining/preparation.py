@@ -123,7 +123,7 @@ def prepare(
 def _fit_ensemble(policy: ChunkPolicy, target: Windows) -> None:
     if isinstance(policy.encoder, EnsembleEncoder) and isinstance(policy.head, EnsembleHead):
         maps, actions = target.columns(target.spread(_SAMPLES_FOR_FEATURES), "maps", "actions")
-        policy.encoder.fit(maps)
+        policy.encoder.fit(maps, policy.units[0])
         policy.head.fit(policy.units[0].action_scale, actions)
 
 

@@ -22,6 +22,10 @@ class CotrainSettings(ChunkSettings, RunSettings):
     held_out: float = Field(0.1, ge=0, lt=1)
     """Without an environment: the share of the target's episodes that the policy is scored on."""
 
+    only: str = ""
+    """The target's episodes to use, such as 0-49,52. By default, all."""
+    skip: str = ""
+    """The target's episodes to leave out."""
     seconds: float = Field(0.0, ge=0, le=600)
     """What a robot's chunk lasts. At 0, its samples are the target's own steps."""
     hand_pace: float = Field(0.45, gt=0, le=100)
@@ -54,6 +58,8 @@ class CotrainSettings(ChunkSettings, RunSettings):
     """Train on the source datasets too."""
     labeller_steps: int = Field(0, ge=0, le=10**9)
     """Above 0, sources may lack actions: a network learns for this many updates to infer them."""
+    min_likeness: float = Field(0.68, ge=0, le=1)
+    """A video that is less like the target's pictures than this gets no labels."""
     first_stage: float = Field(0.0, ge=0, lt=1)
     """For a method with two stages, such as mimicplay: the first one's share of the updates."""
     alignment: str = "ot"
@@ -180,7 +186,7 @@ ENSEMBLE: Mapping[str, Any] = {
     "steps": 3000,
     "eval_every": 500,
     "warmup_steps": 100,
-    "weight_decay": 0.3,
+    "weight_decay": 0.2,
     "bfloat16": True,
 }
 _ENSEMBLE_SMOKE = {"size": 32, "stages": 1, "members": 2, "depth": 1, "stem_weights": "none"}

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from crossmimic.cotraining.preparation import Prepared, prepare
 from crossmimic.cotraining.scoring.judging import keep_history, keep_verdict
 from crossmimic.cotraining.settings import ENSEMBLE, METHODS, CotrainSettings, resolve
 from crossmimic.data.mapping import read_mapping
+from crossmimic.data.selection import select_episodes
 from crossmimic.data.windows import Windows
 from crossmimic.envs.registry import Env, Scene, make_env
 from crossmimic.report.page import write_report
@@ -82,7 +84,7 @@ def cotrain(
     if look != "default" and not env:
         raise UserError("--look dresses an environment. Give --env too, or leave it out.")
     sources = sources if settings.use_sources else []
-    opened = open_all(targets, sources, mapping)
+    opened = open_all(targets, sources, mapping, settings.only, settings.skip)
     unlabelled = [each.path for each in opened[1] if isinstance(each, Footage)]
     method = _FOR_VIDEO if unlabelled and chooses else method
     suited = _suited(opened[0][0], preset, {**METHODS[method], **overrides})
@@ -121,7 +123,7 @@ def cotrain(
 def continue_cotraining(run: Run) -> None:
     config, settings = run.config, CotrainSettings.parse(run.config.settings)
     start = run.path if run.policy_path.exists() else config.init
-    opened = open_all(config.target, config.source, config.mapping)
+    opened = open_all(config.target, config.source, config.mapping, settings.only, settings.skip)
     earlier = earlier_policy(start) if start else None
     inferred = run.tensors("inferred") if run.has_tensors("inferred") else None
     with _env(config) as trial:
@@ -152,12 +154,19 @@ def _train(
 
 
 def open_all(
-    target: Sequence[StrPath], source: Sequence[StrPath], mapping: StrPath | None
+    target: Sequence[StrPath],
+    source: Sequence[StrPath],
+    mapping: StrPath | None,
+    only: str = "",
+    skip: str = "",
 ) -> tuple[list[Demonstrations], list[Demonstrations | Footage]]:
     if not target:
         raise UserError("There is no target dataset. Give --target the robot's demonstrations.")
-    entries = read_mapping(mapping)
-    targets = [Demonstrations.open(path, entries) for path in target]
+    if (only or skip) and len(target) > 1:
+        raise UserError("With several targets, set `only` and `skip` for each in a --mapping.")
+    entries = read_mapping(mapping, [*target, *source])
+    opened = (Demonstrations.open(path, entries, needs_head=bool(source)) for path in target)
+    targets = [replace(each, dataset=select_episodes(each.dataset, only, skip)) for each in opened]
     return targets, [open_source(path, entries) for path in source]
 
 

@@ -16,7 +16,7 @@ from crossmimic.core.pictures import fit
 from crossmimic.core.types import Body, Frames, Tree
 from crossmimic.cotraining.footage import Clip, Footage
 from crossmimic.cotraining.labelling import MARGIN, Labeller
-from crossmimic.cotraining.likeness import ENOUGH, Likeness
+from crossmimic.cotraining.likeness import Likeness
 from crossmimic.cotraining.moments import Moments
 from crossmimic.cotraining.settings import CotrainSettings
 from crossmimic.data.windows import Batch, Windows
@@ -75,13 +75,14 @@ class VideoDomain:
     def _familiar(self, likeness: Likeness) -> dict[int, float]:
         """The likeness of the clips that can be labelled, by their place among all."""
         found: list[float] = []
+        least = self._settings.min_likeness
         with console.progress_bar("Comparing the videos", len(self._clips)) as show:
             for source in self._sources:
                 for clip in source.clips:
                     found.append(likeness(self._frames(clip)))
                     show(len(found))
-                _name_unfamiliar(source, found[-len(source.clips) :])
-        return {index: each for index, each in enumerate(found) if each >= ENOUGH}
+                _name_unfamiliar(source, found[-len(source.clips) :], least)
+        return {index: each for index, each in enumerate(found) if each >= least}
 
     def read(self, inferred: Tree, layout: Body) -> Windows:
         if len(inferred["lengths"]) != len(self._clips):
@@ -117,24 +118,25 @@ class VideoDomain:
         return clip.at_ticks(self._rate, fitted)
 
 
-def _name_unfamiliar(source: Footage, likeness: Sequence[float]) -> None:
+def _name_unfamiliar(source: Footage, likeness: Sequence[float], least: float) -> None:
     """Where most of a source is unfamiliar, the rest has probably passed by chance."""
     names = [
         f"{clip.name} ({f'{each:.2f}' if each else 'no motion that compares'})"
         for clip, each in zip(source.clips, likeness, strict=True)
-        if each < ENOUGH
+        if each < least
     ]
     finding = (
         f"{source.path} has footage unlike anything that the labeller has seen, which is the "
         f"target's head camera. In {len(names)} of {len(likeness)} clips, the likeness is below "
-        f"{ENOUGH}: "
+        f"{least}: "
     )
     if 2 * len(names) > len(likeness):
         more = ", ..." * (len(names) > _NAMED_CLIPS)
         raise UserError(
             f"{finding}{', '.join(names[:_NAMED_CLIPS])}{more}. Their labels would mean nothing. "
             "Film the same task from that camera's viewpoint and with its framing, give "
-            "recordings with tracked hands, or leave this source out."
+            "recordings with tracked hands, or leave this source out. If the footage is right, "
+            "lower --min-likeness."
         )
     if names:
         console.warn(f"{finding}{', '.join(names)}. These are left out.")

@@ -14,11 +14,14 @@ from torch.nn import functional
 
 from crossmimic.core.settings import ChunkSettings
 from crossmimic.nn.resnet import WIDTHS, ResNet
+from crossmimic.nn.units import Units
 
-_MOST_PATCHES = 14
-"""Along a side."""
+# Along a side. A grid that is finer than the most is pooled.
+_PATCHES, _MOST_PATCHES = 7, 12
 _COMPONENTS, _POINTS, _LOOKS = 64, 8, 8
-_PATCH_DROPOUT, _STATE_NOISE = 0.5, 0.2
+_PATCH_DROPOUT = 0.4
+# In units of each component's spread.
+_STATE_NOISE, _MOST_NOISE = 0.25, 5
 
 
 class Linears(nn.Module):
@@ -44,7 +47,7 @@ class Backbone(nn.Module):
         self.resnet = ResNet(network.stages, nn.BatchNorm2d).requires_grad_(False).eval()
         self.resnet.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         side = math.ceil(network.size / 2 ** (network.stages + 1))
-        self._pool = math.ceil(side / _MOST_PATCHES)
+        self._pool = math.ceil(side / _PATCHES) if side > _MOST_PATCHES else 1
         self.shape = (side // self._pool) ** 2, WIDTHS[network.stages - 1]
 
     def train(self, mode: bool = True) -> Self:
@@ -98,10 +101,13 @@ class AttentionPool(nn.Module):
 class EnsembleEncoder(nn.Module):
     """All bodies share the head camera's weights. Only body 0 has `wrists`."""
 
+    noise: Tensor
+
     def __init__(self, state_dim: int, wrists: int, network: ChunkSettings) -> None:
         super().__init__()
         members, width = network.members, network.width
         self.backbone, self.state = Backbone(network), Linears(members, max(state_dim, 1), width)
+        self.register_buffer("noise", torch.full((max(state_dim, 1),), _STATE_NOISE))
         self.cameras = nn.ModuleList(
             AttentionPool(*self.backbone.shape, members, width) for _ in range(1 + wrists)
         )
@@ -115,12 +121,18 @@ class EnsembleEncoder(nn.Module):
             for _ in range(network.depth)
         )
 
-    def fit(self, maps: Tensor) -> None:
+    def fit(self, maps: Tensor, units: Units) -> None:
         """To (samples, cameras, patches, channels). A camera that is fitted already stays so."""
         for camera, own in zip(self.cameras, maps.unbind(1), strict=True):
             assert isinstance(camera, AttentionPool)
             if not camera.whitening.any():
                 camera.fit(own)
+        # Where a joint rests says only which episode this is, so the idler it is, the more noise.
+        if (moved := units.origins < len(units.state_scale)).any():
+            joints = units.origins[moved]
+            activity = units.action_scale.mean(0)[moved] / units.state_scale[joints]
+            noise = _STATE_NOISE * activity.quantile(0.75) / activity
+            self.noise[joints] = noise.clamp(_STATE_NOISE, _MOST_NOISE)
 
     def forward(self, frames: Tensor, wrists: Tensor, states: Mapping[int, Tensor]) -> Tensor:
         """`frames` and `wrists` are pictures, or what the backbone has made of them."""
@@ -128,7 +140,7 @@ class EnsembleEncoder(nn.Module):
         state = state if state.shape[1] else state.new_zeros(len(state), 1)
         if self.training:
             noise = torch.randn(len(self.state.weight), *state.shape, device=state.device)
-            state = state + _STATE_NOISE * noise
+            state = state + self.noise * noise
         hidden = self.state(state)
         for camera, seen in zip(self.cameras, (frames, *wrists.unbind(1)), strict=False):
             pooled = camera(self.backbone(seen) if seen.ndim == 4 else seen)
