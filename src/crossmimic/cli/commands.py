@@ -48,14 +48,16 @@ def inspect(
     from crossmimic.data.formats import open_demonstrations
     from crossmimic.data.inspection import inspect
 
-    if "env" not in options and (idle := sorted(options.keys() - {"sensor"})):
+    if "env" not in options and (idle := sorted(options.keys() - {"sensor", "out"})):
         raise UserError(
             f"--{idle[0].replace('_', '-')} is for comparing with a simulator. Add --env."
         )
     if draft:
         print(draft_mapping(open_demonstrations(path)))
         return
-    found = inspect(path, mapping, everything=everything, sensor=Framing.among(options).sensor)
+    sheet = None if "env" in options else options.get("out")
+    sensor = Framing.among(options).sensor
+    found = inspect(path, mapping, everything=everything, sensor=sensor, out=sheet)
     if "env" in options:
         from crossmimic.recipes.comparing import compare
 

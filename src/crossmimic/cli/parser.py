@@ -79,8 +79,8 @@ def build_parser() -> argparse.ArgumentParser:
     add("--look", help=_LOOK)
     add(
         "--out",
-        metavar="FILE.mp4",
-        help="with --env: both side by side (default: a temporary file)",
+        metavar="FILE",
+        help="thumbnails (.png); with --env, both side by side (.mp4). Default: a temporary file",
     )
     add("--expert", metavar="RUN", help="who acts there (default: the shipped expert, or random)")
     shown = [name for name in VisionSettings.model_fields if name.startswith(("size", "event_"))]

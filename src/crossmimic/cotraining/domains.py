@@ -13,7 +13,7 @@ from crossmimic.core.settings import ChunkSettings
 from crossmimic.core.types import Body, unnamed
 from crossmimic.cotraining.demonstrations import Demonstrations
 from crossmimic.cotraining.parts import parts_of
-from crossmimic.cotraining.rigging import new_rig, turned_like
+from crossmimic.cotraining.rigging import new_rig, require_same_meanings, turned_like
 from crossmimic.cotraining.samples import read_samples
 from crossmimic.cotraining.settings import CotrainSettings
 from crossmimic.cotraining.sights import Pictures
@@ -83,6 +83,8 @@ def group(
             path = source.dataset.path
             console.warn(f"{path} has none of the target's state, so it teaches by sight alone.")
         domains.setdefault(other.rig.body, []).append(other)
+    members = itertools.chain([first], others, *domains.values())
+    require_same_meanings({each.source.dataset.path: each.rig for each in members})
     return [[first, *others], *domains.values()]
 
 

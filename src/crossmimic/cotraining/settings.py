@@ -183,13 +183,15 @@ ENSEMBLE: Mapping[str, Any] = {
     "seconds": 1.2,
     "horizon": 12,
     "size": 224,
+    "stages": 1,
+    "learning_rate": 6e-3,
     "steps": 3000,
     "eval_every": 500,
     "warmup_steps": 100,
     "weight_decay": 0.2,
     "bfloat16": True,
 }
-_ENSEMBLE_SMOKE = {"size": 32, "stages": 1, "members": 2, "depth": 1, "stem_weights": "none"}
+_ENSEMBLE_SMOKE = {"size": 32, "members": 2, "depth": 1, "stem_weights": "none"}
 
 _RIVAL = {"alignment": "none", "policy": "transformer"}
 

@@ -1,7 +1,7 @@
 """What a dataset holds, and what looks wrong with it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -132,7 +132,8 @@ def inspect(
         thumbnails.require_sheet_path(out, path)
     dataset = open_dataset(path)
     if isinstance(dataset, Videos):
-        return _inspect_videos(dataset.files, sensor, out)
+        found = _inspect_videos(dataset.files, sensor, out)
+        return replace(found, warnings=[*dataset.warnings, *found.warnings])
     entry = entry_for(read_mapping(mapping, [path]), path)
     return _inspect_dataset(meaning.mapped(dataset, entry), entry, everything, out)
 
@@ -144,6 +145,7 @@ def _inspect_dataset(
     unreadable = [index for index, length in enumerate(dataset.lengths) if not length]
     read = sorted({*spread(dataset, count if everything else _EPISODES), *unreadable})
 
+    tasks = dict.fromkeys(each.task for each in dataset.stored)
     findings, damage, pixels, decoded = Findings(dataset, entry.angles), [], 0, 0
     costs = {key: max(h * w, _LEAST_PIXELS) for key, (h, w) in dataset.cameras.items()}
     for index in read:
@@ -153,6 +155,7 @@ def _inspect_dataset(
         whole = everything or pixels <= _PIXELS
         try:
             findings.add_numbers(index)
+            tasks |= dict.fromkeys(dataset.tasks(index))
             findings.add_pictures(index, whole=whole)
         except UserError as error:
             damage.append(str(error))
@@ -189,7 +192,7 @@ def _inspect_dataset(
         action_names=body.action_names,
         state_names=body.state_names,
         columns={key: len(names) for key, names in dataset.columns.items()},
-        tasks=[*dict.fromkeys(each.task for each in dataset.stored if each.task)],
+        tasks=[*filter(None, tasks)],
     )
 
 
@@ -224,7 +227,7 @@ def _inspect_videos(
         raise UserError("\n".join(warnings))
     if len(shapes := {scan.shape for scan in readable}) > 1:
         sizes = ", ".join(f"{width}x{height}" for height, width in sorted(shapes))
-        warnings.append(f"The videos differ in size ({sizes}). Each gives its central square.")
+        warnings.append(f"The videos differ in size ({sizes}). Each size is framed by itself.")
 
     filmed, sensed = [s for s in readable if not s.events], [s.events for s in readable if s.events]
     seconds = sum(scan.times[-1] for scan in filmed)
@@ -270,6 +273,6 @@ def _scan(file: Path) -> _Scan:
     if len(gaps) and gaps.max() > 2.5 * np.median(gaps):
         scan.warnings.append(
             f"{file} has an uneven frame rate, with gaps from {gaps.min():.3f} to "
-            f"{gaps.max():.3f} s. A long gap looks like a standstill and then a jump."
+            f"{gaps.max():.3f} s. Training cuts it where the picture jumps."
         )
     return scan

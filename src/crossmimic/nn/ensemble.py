@@ -16,8 +16,8 @@ from crossmimic.core.settings import ChunkSettings
 from crossmimic.nn.resnet import WIDTHS, ResNet
 from crossmimic.nn.units import Units
 
-# Along a side. A grid that is finer than the most is pooled.
-_PATCHES, _MOST_PATCHES = 7, 12
+_PATCHES = 8
+"""At most, along a side."""
 _COMPONENTS, _POINTS, _LOOKS = 64, 8, 8
 _PATCH_DROPOUT = 0.4
 # In units of each component's spread.
@@ -47,7 +47,7 @@ class Backbone(nn.Module):
         self.resnet = ResNet(network.stages, nn.BatchNorm2d).requires_grad_(False).eval()
         self.resnet.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         side = math.ceil(network.size / 2 ** (network.stages + 1))
-        self._pool = math.ceil(side / _PATCHES) if side > _MOST_PATCHES else 1
+        self._pool = math.ceil(side / _PATCHES)
         self.shape = (side // self._pool) ** 2, WIDTHS[network.stages - 1]
 
     def train(self, mode: bool = True) -> Self:

@@ -71,4 +71,6 @@ def _margins(low: NDArray[np.float64], high: NDArray[np.float64]) -> NDArray[np.
     ranges = high - low
     moving = ranges[ranges > 0] if ranges.any() else np.maximum(np.abs(high), 1)
     usual = max(np.quantile(moving, 0.75, method="lower"), moving.max() / 50)
+    # A few short episodes show little of where a robot may be.
+    usual = max(usual, np.median(np.abs(low + high)) / 4)
     return np.asarray(np.maximum(ranges, usual))

@@ -10,14 +10,14 @@ from crossmimic.data import meaning
 from crossmimic.data.conversion import complete, write_copy
 from crossmimic.data.findings import missing_pictures
 from crossmimic.data.formats import open_demonstrations
-from crossmimic.data.mapping import Entry, read_mapping
+from crossmimic.data.mapping import entry_for, read_mapping
 from crossmimic.run import console
 from crossmimic.run.folder import require_unused
 
 
 def convert(path: StrPath, out: StrPath, mapping: StrPath | None = None) -> int:
     """Write `out` whole or not at all, and return how many episodes it has."""
-    entry = read_mapping(mapping).get(Path(path).resolve(), Entry())
+    entry = entry_for(read_mapping(mapping, [path]), path)
     dataset, folder = (
         meaning.mapped(open_demonstrations(path), entry),
         require_unused(out).resolve(),

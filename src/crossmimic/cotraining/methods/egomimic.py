@@ -50,7 +50,7 @@ class EgoMimic(Parts):
             frames = disguised(frames, motion.rig, motion.raw[rows], motion.cameras[rows], masks)
             if not joints:
                 return frames, torch.zeros(len(rows), 0)
-            return frames, joints.chunks(commands, rows, motion.cameras, {})[0]
+            return frames, joints.chunks(commands, rows, motion.cameras, {}, motion.timeline)[0]
 
         return annotate
 
