@@ -56,6 +56,6 @@ def test_the_guide_ends_with_a_served_policy(recordings, cli, tmp_path, monkeypa
                 exec(text.replace("8000", port), {"robot": robot})
 
     assert picture_shape(Path("overlay.mp4")) == (360, 2 * 480)
-    planned = crossmimic.load_policy("runs/pick").plan(robot.seen)
+    planned = crossmimic.load_policy("runs/pick").controller().chunk(robot.seen).actions
     np.testing.assert_allclose(robot.commands[:50], planned[:50], atol=1e-4)
     assert np.shape(robot.commands) == (100, 14)

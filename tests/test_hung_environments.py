@@ -66,8 +66,9 @@ def test_a_signal_ends_the_wait(cli, unbroken, tmp_path, env, hang, number):
 
 
 def test_a_signal_waits_for_work_that_is_not_interruptible():
+    before = signal.getsignal(signal.SIGINT)
     with stopping.deferred_signals(pytest.fail) as stop:
         signal.raise_signal(signal.SIGINT)
         assert stopping.interruptible(lambda: "an episode") == "an episode"
     assert isinstance(stop.exception(), KeyboardInterrupt)
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is before

@@ -35,7 +35,13 @@ def two_tasks(tmp_path):
 
 
 def test_a_prompt_chooses_the_task(two_tasks, tmp_path):
-    settings = {"preset": "smoke", "steps": 120, "warmup_steps": 10, "eval_every": 1000}
+    settings = {
+        "preset": "smoke",
+        "steps": 150,
+        "batch": 32,
+        "warmup_steps": 10,
+        "eval_every": 1000,
+    }
     policy = crossmimic.load_policy(crossmimic.cotrain(two_tasks, tmp_path / "run", **settings))
     middle = {CAMERA: PICTURE, STATE: [0, 0]}
     left, right = (policy.plan(middle | {"prompt": each})[8, 0] for each in ("go left", TASKS[1]))

@@ -154,7 +154,11 @@ def test_videos_beside_two_arms_teach_their_positions(recordings, tmp_path):
     ("balanced", "shares"), [(False, [1, 3, 0, 4, 8]), (True, [2, 6, 0, 8 / 3, 16 / 3])]
 )
 def test_samples_are_drawn_by_their_weights(balanced, shares):
-    datasets = [[Batch(*[torch.tensor(rows)[:, None]] * 6)] for rows in ([0, 1, 2], [3, 4])]
+    def batch(rows):
+        frames = torch.zeros(len(rows), 1, 2, 2, 3, dtype=torch.uint8)
+        return Batch(frames[:, 0], frames[:, :0], *[torch.tensor(rows)[:, None]] * 4)
+
+    datasets = [[batch([0, 1, 2])], [batch([3, 4])]]
     windows = Windows(datasets, ROBOT, torch.tensor([1.0, 3, 0, 4, 8]))
     torch.manual_seed(0)
     drawn = windows.sample(4000, balanced=balanced).state[:, 0].bincount() / 4000

@@ -124,7 +124,7 @@ def _fit_ensemble(policy: ChunkPolicy, target: Windows) -> None:
     if isinstance(policy.encoder, EnsembleEncoder) and isinstance(policy.head, EnsembleHead):
         maps, actions = target.columns(target.spread(_SAMPLES_FOR_FEATURES), "maps", "actions")
         policy.encoder.fit(maps, policy.units[0])
-        policy.head.fit(policy.units[0].action_scale, actions)
+        policy.head.fit(actions, policy.units[0])
 
 
 def _load_stems(policy: ChunkPolicy, settings: CotrainSettings) -> None:

@@ -100,7 +100,7 @@ def _is_pusht(path: Path, state: Any, actions: Any) -> bool:
         raise UserError(f"{path}: data/state is damaged. Copy it again.") from error
     positions, angles = first[:, :4], first[:, 4]
     in_pixels = 2 * np.pi < np.nanmedian(positions) < _PUSHT_WIDTH
-    return bool(in_pixels and np.nanmedian(np.abs(angles)) < 4 * np.pi)
+    return bool(in_pixels and np.median(np.abs(np.nan_to_num(angles))) < 4 * np.pi)
 
 
 def _numbers(

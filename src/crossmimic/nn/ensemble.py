@@ -19,9 +19,11 @@ from crossmimic.nn.units import Units
 _PATCHES = 8
 """At most, along a side."""
 _COMPONENTS, _POINTS, _LOOKS = 64, 8, 8
-_PATCH_DROPOUT = 0.4
+_PATCH_DROPOUT, _FEATURE_NOISE = 0.4, 0.2
+_SNAP = 0.3
+"""In units of an action's spread: a plan this near to one of its modes is taken to mean it."""
 # In units of each component's spread.
-_STATE_NOISE, _MOST_NOISE = 0.25, 5
+_STATE_NOISE, _MOST_NOISE = 0.2, 5
 
 
 class Linears(nn.Module):
@@ -80,8 +82,11 @@ class AttentionPool(nn.Module):
         self.mean = maps.float().mean(0)
         centred = (maps - self.mean).flatten(0, 1)
         variances, axes = torch.linalg.eigh((centred.T @ centred).double() / len(centred))
-        scales = variances[-_COMPONENTS:].clamp(min=1e-3 * float(variances[-1]) + 1e-6).sqrt()
-        self.whitening = (axes[:, -_COMPONENTS:] / (scales * scales.mean()).sqrt()).float()
+        scales = variances[-_COMPONENTS:].clamp(min=1e-3 * float(variances[-1]) + 1e-12).sqrt()
+        # A camera in which next to nothing changes is muted, rather than its noise scaled up.
+        usual, least = scales.mean(), 0.05 * float(self.mean.std()) + 1e-6
+        gain = (usual / scales).sqrt() * usual / usual.clamp(min=least) ** 2
+        self.whitening = (axes[:, -_COMPONENTS:] * gain).float()
 
     def forward(self, maps: Tensor) -> Tensor:
         members, (batch, count, _) = len(self.entry.weight), maps.shape
@@ -89,6 +94,12 @@ class AttentionPool(nn.Module):
         if self.training:
             kept = torch.rand(count, device=maps.device).argsort()[int(_PATCH_DROPOUT * count) :]
         patches = (maps[:, kept] - self.mean[kept]) @ self.whitening
+        if self.training:
+            # As another light would, this changes all of a picture's patches alike.
+            gain, offset = _FEATURE_NOISE * torch.randn_like(
+                patches[None, :, :1].expand(2, -1, -1, -1)
+            )
+            patches = patches * (1 + gain) + offset
         hidden = self.entry(patches.flatten(0, 1)).unflatten(1, (batch, -1))
         hidden = hidden + self.position.view(members, 1, count, -1)[:, :, kept]
         votes = self.votes(hidden.relu_().flatten(1, 2)).unflatten(1, (batch, -1))
@@ -154,27 +165,48 @@ class EnsembleHead(nn.Module):
     """Each member learns by itself, by the L1 error."""
 
     weights: Tensor
+    modes: Tensor
 
     def __init__(self, chunk: tuple[int, int], network: ChunkSettings) -> None:
         super().__init__()
         self.register_buffer("weights", torch.ones(chunk))
+        self.register_buffer("modes", torch.full((2, *chunk), torch.inf))
         self.exit = Linears(network.members, network.width, math.prod(chunk))
         nn.init.zeros_(self.exit.weight)
 
-    def fit(self, scales: Tensor, actions: Tensor) -> None:
-        """An error counts in units of its action's whole spread, so a resting joint's is small."""
+    def fit(self, actions: Tensor, units: Units) -> None:
+        # An error counts in units of its action's whole spread, so a resting joint's is small.
         spread = (actions - actions.nanmean((0, 1))).square().nanmean((0, 1)).sqrt()
-        weights = (scales / spread).nan_to_num(1, 1).clamp(max=1)
+        weights = (units.action_scale / spread).nan_to_num(1, 1).clamp(max=1)
         self.weights = weights / weights.mean()
+        modes = (_modes(actions[:, 0], spread)[:, None] - units.action_centre) / units.action_scale
+        self.modes = modes.where(units.origins == len(units.state_scale), torch.inf)
 
     def errors(self, features: Tensor, chunks: Tensor) -> Tensor:
         return self.weights * (self._members(features) - chunks).abs().mean(0)
 
     def sample(self, features: Tensor, temperature: float) -> Tensor:
         """There is no noise for `temperature` to scale."""
-        return self._members(features).mean(0)
+        chunks = self._members(features).mean(0)
+        for mode in self.modes:
+            chunks = mode.where((chunks - mode).abs() < _SNAP, chunks)
+        return chunks
 
     def _members(self, features: Tensor) -> Tensor:
         hidden = features.unflatten(1, (len(self.exit.weight), -1)).transpose(0, 1)
         chunks: Tensor = self.exit(hidden).float().unflatten(2, self.weights.shape)
         return chunks
+
+
+def _modes(actions: Tensor, spread: Tensor) -> Tensor:
+    """(2, components): values at which a quarter of all `actions` sit, or else infinity.
+
+    A velocity is often exactly 0, and a gripper either open or shut. A mean never quite is.
+    """
+    modes, actions = [], actions.clone()
+    for _ in range(2):
+        is_near = (actions[:, None] - actions).abs() <= spread / 50
+        counts, rows = is_near.sum(1).max(0)
+        modes.append(actions.gather(0, rows[None])[0].where(4 * counts >= len(actions), torch.inf))
+        actions[(actions - modes[-1]).abs() <= 2 * _SNAP * spread] = torch.nan
+    return torch.stack(modes)
