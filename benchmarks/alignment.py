@@ -12,11 +12,11 @@ import torch
 from tslearn.metrics import cdist_dtw
 
 from crossmimic import ops
-from crossmimic.cotraining.learner import alignment_loss
-from crossmimic.cotraining.preparation import prepare
-from crossmimic.cotraining.settings import resolve
-from crossmimic.cotraining.training import open_all
-from crossmimic.experts.recording import record
+from crossmimic.algorithms.egobridge.config import resolve
+from crossmimic.algorithms.egobridge.learner import alignment_loss
+from crossmimic.algorithms.egobridge.preparation import prepare
+from crossmimic.algorithms.egobridge.train import open_all
+from crossmimic.tools.record import record
 
 BATCH, ROUNDS = 32, 5
 

@@ -6,8 +6,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from crossmimic.nn.diffusion import DiffusionHead, ShortConv
-from crossmimic.nn.resnet import ResNetEncoder
+from crossmimic.models.diffusion import DiffusionHead, ShortConv
+from crossmimic.models.resnet import ResNetEncoder
 
 
 def perceptron(inputs, outputs):

@@ -18,14 +18,14 @@ import numpy as np
 import onnxruntime
 import torch
 
-from crossmimic.cotraining.preparation import prepare
-from crossmimic.cotraining.settings import resolve
-from crossmimic.cotraining.training import open_all
+from crossmimic.algorithms.egobridge.config import resolve
+from crossmimic.algorithms.egobridge.preparation import prepare
+from crossmimic.algorithms.egobridge.train import open_all
+from crossmimic.data.chunks import ChunkDataset
 from crossmimic.data.video import write_video
-from crossmimic.data.windows import Windows
 from crossmimic.deploy.export import export
-from crossmimic.experts.recording import record
-from crossmimic.run.folder import Run, RunConfig
+from crossmimic.tools.record import record
+from crossmimic.training.folder import Run, RunConfig
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import lab
@@ -97,7 +97,7 @@ def learner(path, mapping=None, policy="transformer"):
 
 
 def train(path):
-    start, sample, waits = time.perf_counter(), Windows.sample, []
+    start, sample, waits = time.perf_counter(), ChunkDataset.sample, []
     trained = learner(path)
     first_pass = time.perf_counter() - start
 
@@ -107,7 +107,7 @@ def train(path):
         waits.append(time.perf_counter() - begun)
         return batch
 
-    Windows.sample = timed
+    ChunkDataset.sample = timed
     taken = seconds(lambda: [trained.update(step) for step in range(60)])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(

@@ -11,8 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from crossmimic.experts.recording import record
-from crossmimic.run.folder import Run
+from crossmimic.tools.record import record
+from crossmimic.training.folder import Run
 
 ROOT = Path(__file__).parents[1]
 PROGRAM = "import crossmimic, json, sys; getattr(crossmimic, sys.argv[1])(**json.load(sys.stdin))"

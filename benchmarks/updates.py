@@ -16,16 +16,16 @@ import numpy as np
 import plain
 import torch
 
-from crossmimic.cotraining import settings as cotraining
-from crossmimic.cotraining.preparation import prepare
-from crossmimic.cotraining.training import open_all
+from crossmimic.algorithms.eb_laifo import config as imitation
+from crossmimic.algorithms.eb_laifo.learner import ImitationLearner
+from crossmimic.algorithms.egobridge import config as cotraining
+from crossmimic.algorithms.egobridge.preparation import prepare
+from crossmimic.algorithms.egobridge.train import open_all
 from crossmimic.data.replay import Replay
 from crossmimic.envs.registry import make_env
 from crossmimic.envs.simulator import Simulator
-from crossmimic.experts.recording import record
-from crossmimic.imitation import settings as imitation
-from crossmimic.imitation.learner import ImitationLearner
-from crossmimic.nn.devices import has_bfloat16, prepare_torch
+from crossmimic.models.devices import has_bfloat16, prepare_torch
+from crossmimic.tools.record import record
 
 
 def our_imitation(device):

@@ -6,8 +6,8 @@ python scripts/compare_drawer.py
 import numpy as np
 from compare_pusht import COMPARED, interval, row, scores
 
-from crossmimic.envs.drawer.env import STAGES
-from crossmimic.recipes.tables import DRAWER
+from crossmimic.experiments.tables import DRAWER
+from crossmimic.tasks.drawer.env import STAGES
 
 
 def percent(method, points):

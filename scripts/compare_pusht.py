@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
-from crossmimic.envs.pusht.env import SOLVED_COVERAGE, SUCCESS_SCORE
-from crossmimic.recipes.tables import PUSHT, TABLES
+from crossmimic.experiments.tables import PUSHT, TABLES
+from crossmimic.tasks.pusht.env import SOLVED_COVERAGE, SUCCESS_SCORE
 
 RESULTS = Path(__file__).parents[1] / "results"
 COMPARED = ("egobridge", "cotrain"), ("egobridge-unbalanced", "egobridge")

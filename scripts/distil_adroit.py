@@ -17,8 +17,8 @@ import torch
 
 from crossmimic.envs.registry import make_env
 from crossmimic.envs.simulator import read_state
-from crossmimic.nn.state_policy import StatePolicy, StateSpec
-from crossmimic.run import rollout
+from crossmimic.models.state_policy import StatePolicy, StateSpec
+from crossmimic.training import rollout
 
 ROUNDS, EPISODES, UPDATES, BATCH, NOISE = 6, 25, 1500, 256, 0.1
 ORIGINALS = {"adroit-door": "AdroitHandDoor-v1", "adroit-hammer": "AdroitHandHammer-v1"}

@@ -10,11 +10,11 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 import crossmimic
-from crossmimic.core.settings import VisionSettings
+from crossmimic.core.online_settings import VisionSettings
 from crossmimic.data.video import resample
 from crossmimic.envs.registry import make_env
 from crossmimic.report.pictures import beside_events
-from crossmimic.run.rollout import play
+from crossmimic.training.rollout import play
 
 PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
 # Seconds 5 to 9 of an episode.

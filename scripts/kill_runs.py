@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 
-from crossmimic.experts.recording import record
+from crossmimic.tools.record import record
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import kills

@@ -11,14 +11,14 @@ from pathlib import Path
 import torch
 
 from crossmimic import ops
+from crossmimic.algorithms.egobridge.config import resolve
+from crossmimic.algorithms.egobridge.data.demonstrations import Motion
+from crossmimic.algorithms.egobridge.data.rigging import new_rig
+from crossmimic.algorithms.egobridge.train import open_all
 from crossmimic.core.columns import REWARD
-from crossmimic.cotraining.demonstrations import Motion
-from crossmimic.cotraining.rigging import new_rig
-from crossmimic.cotraining.settings import resolve
-from crossmimic.cotraining.training import open_all
-from crossmimic.experts.drawer_logs import DRAWER
-from crossmimic.nn.units import Units
+from crossmimic.models.normalizer import Normalizer
 from crossmimic.ops.discrepancy import pairwise_mse
+from crossmimic.tasks.drawer.logs import DRAWER
 
 SPEEDS = 0.5, 0.7, 1, 1.4, 2
 PER_EPISODE, PAIRS = 12, 3200
@@ -38,7 +38,7 @@ def samples(source, settings, drawers):
         fields = motion.state[rows], chunks, mask, torch.stack([stage, drawer], 1)
         found.append([each[mask.any(1)] for each in fields])
     state, chunks, mask, labels = map(torch.cat, zip(*found, strict=True))
-    units = Units(rig.body, rig.body, settings, {}, None)
+    units = Normalizer(rig.body, rig.body, settings, {}, None)
     units.fit(state, chunks)
     compared = units.for_pairing(chunks)
     return compared[..., :3], mask, labels

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 import zarr
 
-from crossmimic.envs.pusht import scene
-from crossmimic.experts.pusher import HORIZON, PusherExpert
+from crossmimic.tasks.pusht import scene
+from crossmimic.tasks.pusht.expert import HORIZON, PusherExpert
 
 UPDATES, BATCH = 10_000, 256
 

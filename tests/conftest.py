@@ -8,13 +8,13 @@ import pytest
 import torch
 import toy
 
+from crossmimic.algorithms.eb_laifo.train import imitate
+from crossmimic.algorithms.egobridge.train import cotrain
 from crossmimic.cli.main import main
-from crossmimic.cotraining.training import cotrain
 from crossmimic.data.video import write_video
 from crossmimic.envs.registry import make_env
-from crossmimic.experts.recording import record
-from crossmimic.imitation.training import imitate
-from crossmimic.run.rollout import play
+from crossmimic.tools.record import record
+from crossmimic.training.rollout import play
 
 # Ray reads these on import. They keep it on the loopback address, and from reporting anything.
 os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
@@ -38,8 +38,8 @@ def own_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def spare_reports(request, monkeypatch):
     """Drawing one takes as long as a smoke run's training."""
-    for route in () if request.node.get_closest_marker("report") else ("imitation", "cotraining"):
-        monkeypatch.setattr(f"crossmimic.{route}.training.write_report", lambda run: None)
+    for route in () if request.node.get_closest_marker("report") else ("eb_laifo", "egobridge"):
+        monkeypatch.setattr(f"crossmimic.algorithms.{route}.train.write_report", lambda run: None)
 
 
 @pytest.fixture(scope="session")

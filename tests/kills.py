@@ -5,7 +5,7 @@ import time
 import safetensors.torch
 
 from crossmimic.cli.main import main
-from crossmimic.recipes.cores import fresh_processes
+from crossmimic.experiments.cores import fresh_processes
 
 
 def _command(arguments):

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from crossmimic.algorithms.egobridge.config import resolve
+from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations, Motion
+from crossmimic.algorithms.egobridge.data.rigging import new_rig
 from crossmimic.core.types import unnamed
-from crossmimic.cotraining.demonstrations import Demonstrations, Motion
-from crossmimic.cotraining.rigging import new_rig
-from crossmimic.cotraining.settings import resolve
 from crossmimic.data.dataset import Dataset, Stored
 from crossmimic.data.mapping import Entry
 

@@ -4,11 +4,11 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import crossmimic
+from crossmimic.algorithms.eb_laifo.config import resolve
 from crossmimic.envs.registry import make_env
-from crossmimic.experts.recording import shipped_expert
-from crossmimic.imitation.settings import resolve
-from crossmimic.recipes.results import read_results
-from crossmimic.run import rollout
+from crossmimic.experiments.results import read_results
+from crossmimic.tools.record import shipped_expert
+from crossmimic.training import rollout
 
 TASKS = "adroit-door", "adroit-hammer"
 

@@ -13,13 +13,13 @@ from hypothesis import strategies
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from crossmimic.bodies import rigid
-from crossmimic.bodies.chain import Chain
-from crossmimic.bodies.reach import Reach
-from crossmimic.cotraining.demonstrations import Demonstrations, Motion
-from crossmimic.cotraining.rigging import new_rig
-from crossmimic.cotraining.settings import resolve
+from crossmimic.algorithms.egobridge.config import resolve
+from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations, Motion
+from crossmimic.algorithms.egobridge.data.rigging import new_rig
 from crossmimic.data.mapping import read_mapping
+from crossmimic.kinematics import rigid
+from crossmimic.kinematics.chain import Chain
+from crossmimic.kinematics.reach import Reach
 
 ANGLE = strategies.floats(-np.pi, np.pi) | strategies.sampled_from(
     [0, np.pi / 2, -np.pi / 2, np.pi]

@@ -8,8 +8,8 @@ import synthetic
 import torch
 from synthetic import rigged, wander
 
+from crossmimic.algorithms.egobridge.data.rigging import require_same_meanings
 from crossmimic.core.errors import UserError
-from crossmimic.cotraining.rigging import require_same_meanings
 
 POSITION = ["right.x", "right.y", "right.z"]
 

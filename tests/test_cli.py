@@ -8,12 +8,12 @@ from functools import partial
 
 import pytest
 
-from crossmimic.recipes import demo
-from crossmimic.recipes.cores import free_cores
-from crossmimic.recipes.results import read_curve
-from crossmimic.recipes.tables import TABLES
-from crossmimic.run.folder import Run
-from crossmimic.run.workers import Here
+from crossmimic.experiments import demo
+from crossmimic.experiments.cores import free_cores
+from crossmimic.experiments.results import read_curve
+from crossmimic.experiments.tables import TABLES
+from crossmimic.training.folder import Run
+from crossmimic.training.workers import Here
 
 
 @pytest.fixture
@@ -98,7 +98,7 @@ def test_the_cotraining_demo_compares_two_runs_in_every_setting(cli, tmp_path, m
     monkeypatch.setattr(demo, "_PUSHT_SETTINGS", {"preset": "smoke", "steps": 2})
     monkeypatch.setattr(demo, "_PUSHT_EPISODES", 1)
     monkeypatch.setattr(demo, "one_thread_pool", lambda _: Here())
-    monkeypatch.setattr("crossmimic.run.console.share", lambda label: None)
+    monkeypatch.setattr("crossmimic.training.console.share", lambda label: None)
     lines = cli("demo", "cotrain", "--out", tmp_path).out.splitlines()
     rates = "0% on base, 0% on purple, 0% on purple-mirrored"
     assert lines[::2] == [f"target-only succeeds: {rates}", f"egobridge succeeds: {rates}"]
@@ -121,7 +121,7 @@ def test_the_doctor_tries_things_and_names_the_cure(cli, monkeypatch, capsys):
 
 
 def test_a_sweep_writes_its_table_and_skips_what_is_finished(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("crossmimic.recipes.sweep.one_thread_pool", lambda _: Here())
+    monkeypatch.setattr("crossmimic.experiments.sweep.one_thread_pool", lambda _: Here())
 
     def sweep(*seeds):
         flags = "--preset smoke --settings light --methods eb-laifo-short --workers 2".split()  # noqa: SIM905
@@ -152,8 +152,8 @@ def test_a_sweep_writes_its_table_and_skips_what_is_finished(cli, tmp_path, monk
 
 @pytest.mark.slow
 def test_a_sweep_can_start_from_a_clone_and_scores_that_too(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("crossmimic.recipes.sweep.one_thread_pool", lambda _: Here())
-    monkeypatch.setattr("crossmimic.imitation.head_start.KEPT", 1)
+    monkeypatch.setattr("crossmimic.experiments.sweep.one_thread_pool", lambda _: Here())
+    monkeypatch.setattr("crossmimic.algorithms.eb_laifo.head_start.KEPT", 1)
     flags = "--preset", "smoke", "--settings", "hammer-color", "--methods", "eb-laifo-init"
     cli("sweep", "adroit", "--out", tmp_path, "--results", tmp_path, *flags)
     rows = csv.DictReader((tmp_path / "adroit.csv").read_text().splitlines())

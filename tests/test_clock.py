@@ -14,7 +14,7 @@ import zarr
 from stamped import CAMERA, shown
 
 from crossmimic import UserError, open_dataset
-from crossmimic.recipes.converting import convert
+from crossmimic.tools.convert import convert
 
 STEPS = np.arange(40)
 EVEN = STEPS / 10

@@ -13,12 +13,12 @@ import pytest
 import safetensors.torch
 import torch
 
-from crossmimic.cotraining.preparation import prepare
-from crossmimic.cotraining.settings import resolve
-from crossmimic.cotraining.training import open_all
-from crossmimic.data.windows import Batch
-from crossmimic.run import team
-from crossmimic.run.folder import Run
+from crossmimic.algorithms.egobridge.config import resolve
+from crossmimic.algorithms.egobridge.preparation import prepare
+from crossmimic.algorithms.egobridge.train import open_all
+from crossmimic.data.chunks import ChunkBatch
+from crossmimic.training import distributed
+from crossmimic.training.folder import Run
 
 
 def torchrun(*arguments):
@@ -47,7 +47,11 @@ def gradients(target, source):
     learner, shares = prepared.learner, []
     for windows in prepared.windows:
         whole = vars(windows.take(windows.spread(8)))
-        shares.append(Batch(**{k: v.chunk(team.size())[team.rank()] for k, v in whole.items()}))
+        shares.append(
+            ChunkBatch(
+                **{k: v.chunk(distributed.size())[distributed.rank()] for k, v in whole.items()}
+            )
+        )
     found = {}
     for name in ("cloning", "alignment"):
         learner.find_gradients(learner.losses(shares, align=True)[name])
@@ -127,9 +131,9 @@ if __name__ == "__main__":
     from crossmimic.cli.main import main
 
     target, source, folder = sys.argv[1:]
-    with team.assembled():
+    with distributed.assembled():
         safetensors.torch.save_file(
-            gradients(target, source), f"{folder}/{team.rank()}.safetensors"
+            gradients(target, source), f"{folder}/{distributed.rank()}.safetensors"
         )
         flags = ["--target", target, "--source", source, "--preset", "smoke"]
         assert main(["cotrain", *flags, "--out", f"{folder}/run"]) == 0

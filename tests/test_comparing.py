@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from crossmimic.core.settings import Framing, VisionSettings
+from crossmimic.algorithms.eb_laifo.advice import advise
+from crossmimic.algorithms.eb_laifo.resemblance import match, measure
+from crossmimic.core.online_settings import Framing, VisionSettings
 from crossmimic.data.footage import Footage
 from crossmimic.data.video import decode, resample, write_video
 from crossmimic.envs.registry import make_env
-from crossmimic.experts.recording import demonstrator
-from crossmimic.imitation.advice import advise
-from crossmimic.imitation.resemblance import match, measure
-from crossmimic.run.rollout import play
+from crossmimic.tools.record import demonstrator
+from crossmimic.training.rollout import play
 
 
 def filmed(expert, seeds):

@@ -15,16 +15,16 @@ import torch
 import zarr
 
 import crossmimic
+from crossmimic.algorithms.egobridge.config import METHODS, resolve
+from crossmimic.algorithms.egobridge.learner import CotrainLearner
+from crossmimic.algorithms.egobridge.preparation import prepare
+from crossmimic.algorithms.egobridge.train import open_all
 from crossmimic.core.types import Body, Episode
-from crossmimic.cotraining.learner import CotrainLearner
-from crossmimic.cotraining.preparation import prepare
-from crossmimic.cotraining.settings import METHODS, resolve
-from crossmimic.cotraining.training import open_all
+from crossmimic.data.chunks import ChunkDataset
 from crossmimic.data.lerobot.writer import write_lerobot
-from crossmimic.data.windows import Windows
-from crossmimic.recipes.tables import PUSHT, TABLES
+from crossmimic.experiments.tables import PUSHT, TABLES
 from crossmimic.report.domains import distances
-from crossmimic.run.folder import Run
+from crossmimic.training.folder import Run
 
 ARM = Body("arm", ("x", "y", "grip"), ("x", "y"))
 HAND = Body("hand", ("y", "x"), ("y", "x"))
@@ -129,9 +129,9 @@ def test_alignment_trains_the_encoder_only(learner):
 
 
 def test_padding_and_absent_components_count_for_nothing(learner, monkeypatch):
-    caught, batches, sample = learner(), [], Windows.sample
+    caught, batches, sample = learner(), [], ChunkDataset.sample
     monkeypatch.setattr(
-        Windows, "sample", lambda *a, **k: batches.append(sample(*a, **k)) or batches[-1]
+        ChunkDataset, "sample", lambda *a, **k: batches.append(sample(*a, **k)) or batches[-1]
     )
 
     def errors(_, chunks):

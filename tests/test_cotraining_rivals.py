@@ -12,12 +12,12 @@ import scipy.stats
 import torch
 
 import crossmimic
+from crossmimic.algorithms.egobridge.config import resolve
+from crossmimic.algorithms.egobridge.preparation import prepare
+from crossmimic.algorithms.egobridge.train import open_all
 from crossmimic.core.errors import UserError
-from crossmimic.cotraining.preparation import prepare
-from crossmimic.cotraining.settings import resolve
-from crossmimic.cotraining.training import open_all
 from crossmimic.data.tracks import GRID, follow_grid
-from crossmimic.nn.designs.mimicplay import Planner
+from crossmimic.models.designs.mimicplay import Planner
 
 RIVALS = "egomimic", "mimicplay", "atm"
 RED = torch.tensor([255, 0, 0], dtype=torch.uint8)

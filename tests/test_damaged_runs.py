@@ -9,9 +9,9 @@ import safetensors.torch
 import torch
 
 import crossmimic
-from crossmimic.experts.training import train_expert
-from crossmimic.nn.weights import read_tensors, write_tensors
-from crossmimic.recipes.resuming import resume
+from crossmimic.algorithms.ddpg.train import train_expert
+from crossmimic.models.weights import read_tensors, write_tensors
+from crossmimic.tools.resume import resume
 
 RELEASED = Path(__file__).with_name("released") / "1"
 TINY = {"width": 8, "update_from": 40, "eval_episodes": 1, "background": False}

@@ -14,8 +14,8 @@ from PIL import Image
 import crossmimic
 from crossmimic.data.video import write_video
 from crossmimic.envs.registry import make_env
-from crossmimic.experts.recording import shipped_expert
-from crossmimic.run import rollout
+from crossmimic.tools.record import shipped_expert
+from crossmimic.training import rollout
 
 CAMERA = "observation.image"
 

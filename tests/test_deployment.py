@@ -151,7 +151,7 @@ def test_an_exported_transformer_plans_the_same_joints(
     cli, arms_run, observation, tmp_path, monkeypatch
 ):
     # The exporter takes seconds for each round of the inverse kinematics.
-    monkeypatch.setattr("crossmimic.bodies.reach._ITERATIONS", 2)
+    monkeypatch.setattr("crossmimic.kinematics.reach._ITERATIONS", 2)
     session = exported(cli, arms_run, tmp_path)
     expected = crossmimic.load_policy(arms_run).plan(observation)
     np.testing.assert_allclose(session.run(None, observation)[0], expected, atol=1e-3)

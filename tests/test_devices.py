@@ -8,21 +8,21 @@ import safetensors.torch
 import torch
 
 import crossmimic
-from crossmimic.cotraining import settings as cotraining
-from crossmimic.cotraining.learner import CotrainLearner
-from crossmimic.cotraining.preparation import prepare
-from crossmimic.cotraining.training import open_all
+from crossmimic.algorithms.ddpg.learner import ExpertLearner
+from crossmimic.algorithms.eb_laifo import config as imitation
+from crossmimic.algorithms.eb_laifo.learner import ImitationLearner
+from crossmimic.algorithms.eb_laifo.streams import PRIORS
+from crossmimic.algorithms.eb_laifo.videos import read_demonstrations
+from crossmimic.algorithms.egobridge import config as cotraining
+from crossmimic.algorithms.egobridge.learner import CotrainLearner
+from crossmimic.algorithms.egobridge.preparation import prepare
+from crossmimic.algorithms.egobridge.train import open_all
 from crossmimic.data.footage import Footage
 from crossmimic.envs.registry import make_env
 from crossmimic.envs.simulator import Simulator
-from crossmimic.experts.learner import ExpertLearner
-from crossmimic.imitation import settings as imitation
-from crossmimic.imitation.demonstrations import read_demonstrations
-from crossmimic.imitation.learner import ImitationLearner
-from crossmimic.imitation.streams import PRIORS
-from crossmimic.nn.devices import best_device
-from crossmimic.run.exploration import Order, explore
-from crossmimic.run.folder import Run
+from crossmimic.models.devices import best_device
+from crossmimic.training.exploration import EpisodeRequest, explore
+from crossmimic.training.folder import Run
 
 IMITATORS = [("eb-laifo", "SlidePixels")] + [
     (method, "Slide") for method in ("eb-laifo", "eb-laifo-plain", "c-laifo", "disentangail")
@@ -57,7 +57,7 @@ def online(toy_videos):
         footage = Footage([toy_videos / "100.mp4"], 10, here.size, here)
         videos = read_demonstrations(footage.files, footage, here)
         explorer, learner = on("cpu").explorer, on(device)
-        order = Order(0, 0, safetensors.torch.save(explorer.state_dict()))
+        order = EpisodeRequest(0, 0, safetensors.torch.save(explorer.state_dict()))
         learner.replay.add(explore(env, explorer, settings, order).columns)
         return learner
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from crossmimic.cli.parser import build_parser
-from crossmimic.experts.recording import record
-from crossmimic.recipes.tables import TABLES
-from crossmimic.run.workers import Here
+from crossmimic.experiments.tables import TABLES
+from crossmimic.tools.record import record
+from crossmimic.training.workers import Here
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", *(str(each.relative_to(ROOT)) for each in sorted(ROOT.glob("docs/**/*.md")))]
@@ -72,8 +72,8 @@ ELSEWHERE = "docs/recordings.md", "docs/running.md", "demo", "serve"
 def test_every_command_runs(page, cli, recordings, pusht_data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(ROOT / "examples")
-    monkeypatch.setattr("crossmimic.recipes.sweep.one_thread_pool", lambda _: Here())
-    monkeypatch.setattr("crossmimic.imitation.head_start.KEPT", 1)
+    monkeypatch.setattr("crossmimic.experiments.sweep.one_thread_pool", lambda _: Here())
+    monkeypatch.setattr("crossmimic.algorithms.eb_laifo.head_start.KEPT", 1)
     shutil.copytree(recordings, "data")
     mapping = Path("data/mapping.toml").read_text().replace('["', '["data/')
     Path("mapping.toml").write_text(mapping.replace('urdf = "', 'urdf = "data/'))

@@ -9,20 +9,20 @@ import torch
 from gymnasium.utils.env_checker import check_env
 
 import crossmimic
-from crossmimic.bodies.chain import Chain
-from crossmimic.cotraining.demonstrations import Demonstrations, Motion
-from crossmimic.cotraining.rigging import new_rig
-from crossmimic.cotraining.settings import resolve
+from crossmimic.algorithms.egobridge.config import resolve
+from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations, Motion
+from crossmimic.algorithms.egobridge.data.rigging import new_rig
 from crossmimic.data.mapping import read_mapping
-from crossmimic.envs.drawer import scene
-from crossmimic.envs.drawer.bodies import WRIST
 from crossmimic.envs.registry import make_env
 from crossmimic.envs.simulator import read_state
-from crossmimic.experts.drawer_logs import HEAD, tracked
-from crossmimic.experts.recording import shipped_expert
-from crossmimic.recipes.results import read_results
+from crossmimic.experiments.results import read_results
+from crossmimic.kinematics.chain import Chain
 from crossmimic.report.overlay import project
-from crossmimic.run import rollout
+from crossmimic.tasks.drawer import scene
+from crossmimic.tasks.drawer.bodies import WRIST
+from crossmimic.tasks.drawer.logs import HEAD, tracked
+from crossmimic.tools.record import shipped_expert
+from crossmimic.training import rollout
 
 
 @pytest.mark.filterwarnings("ignore:.*symmetric and normalized")

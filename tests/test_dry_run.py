@@ -11,8 +11,8 @@ from test_deployment import CAMERAS, serving
 
 import crossmimic
 from crossmimic.data.video import write_video
-from crossmimic.nn.chunk_policy import ChunkPolicy
-from crossmimic.recipes import dry_run
+from crossmimic.models.chunk_policy import ChunkPolicy
+from crossmimic.tools import dry_run
 
 
 def test_a_video_is_replayed_up_to_the_limit(cli, finished_run, tmp_path, monkeypatch):

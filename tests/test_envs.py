@@ -8,9 +8,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from crossmimic import UserError
-from crossmimic.envs.looks import LOOKS
 from crossmimic.envs.registry import make_env
 from crossmimic.envs.simulator import Simulator
+from crossmimic.tasks.dm_control.looks import LOOKS
 
 
 def trajectory(look):

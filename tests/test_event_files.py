@@ -11,16 +11,16 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from crossmimic import UserError, ops
-from crossmimic.core.settings import Framing, VisionSettings
+from crossmimic.core.online_settings import Framing, VisionSettings
 from crossmimic.data.event_files import open_events
 from crossmimic.data.footage import Footage
 from crossmimic.data.video import decode
 from crossmimic.data.video_files import find_videos
 from crossmimic.envs.registry import make_env
-from crossmimic.recipes import cameras
-from crossmimic.run.folder import Run
-from crossmimic.run.rollout import play
-from crossmimic.run.watching import watch
+from crossmimic.experiments import cameras
+from crossmimic.training.folder import Run
+from crossmimic.training.rollout import play
+from crossmimic.training.watching import watch
 
 FORMATS = {"2.raw": "evt2", "3.raw": "evt3", "a.dat": None, "a.aedat4": None, "a.es": None}
 WIDTH, HEIGHT = 48, 32

@@ -3,8 +3,8 @@ import numpy as np
 
 import crossmimic
 from crossmimic.envs.registry import make_env
-from crossmimic.experts.recording import shipped_expert
-from crossmimic.run.rollout import score
+from crossmimic.tools.record import shipped_expert
+from crossmimic.training.rollout import score
 
 
 def test_the_shipped_walker_expert_walks():

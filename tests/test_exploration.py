@@ -6,19 +6,19 @@ import torch
 import toy
 
 import crossmimic
-from crossmimic.core.settings import VisionSettings
+from crossmimic.algorithms.eb_laifo.best_episodes import KEPT, BestEpisodes
+from crossmimic.algorithms.eb_laifo.progress import ProgressReward
+from crossmimic.core.online_settings import VisionSettings
 from crossmimic.core.types import Body, Episode, unnamed
-from crossmimic.data import planes
+from crossmimic.data import packed_frames
 from crossmimic.data.lerobot.info import STATE
 from crossmimic.data.lerobot.writer import write_lerobot
 from crossmimic.data.replay import Replay
 from crossmimic.envs.registry import make_env
-from crossmimic.imitation.best_episodes import KEPT, BestEpisodes
-from crossmimic.imitation.progress import ProgressReward
-from crossmimic.nn.perception import PERCEPTIONS
-from crossmimic.run.folder import Run
-from crossmimic.run.rollout import play
-from crossmimic.run.watching import watch
+from crossmimic.models.perception import PERCEPTIONS
+from crossmimic.training.folder import Run
+from crossmimic.training.rollout import play
+from crossmimic.training.watching import watch
 
 ACROSS = [(14, column) for column in range(2, 26, 2)]
 
@@ -28,7 +28,9 @@ def seen(places, perception, ground=200, square=40):
     for frame, (row, column) in zip(frames, places, strict=True):
         frame[row : row + 4, column : column + 4] = square
     vision = VisionSettings(perception=perception, size=32, event_shift=1)
-    return planes.pack(np.concatenate([*watch(frames, vision)]), PERCEPTIONS[perception].bits)
+    return packed_frames.pack(
+        np.concatenate([*watch(frames, vision)]), PERCEPTIONS[perception].bits
+    )
 
 
 @pytest.mark.parametrize(("perception", "look"), [("events", (60, 220)), ("rgb", (200, 40))])

@@ -12,17 +12,17 @@ import toy
 from PIL import Image
 
 import crossmimic
-from crossmimic.core.settings import Framing
+from crossmimic.algorithms.eb_laifo.config import resolve
+from crossmimic.algorithms.eb_laifo.videos import Demonstrations, read_demonstrations
+from crossmimic.core.online_settings import Framing
 from crossmimic.data import video
 from crossmimic.data.footage import Footage
 from crossmimic.data.framing import Box, find_box
 from crossmimic.data.gaps import unbroken_spans
 from crossmimic.deploy.graphs import PixelGraph
 from crossmimic.envs.registry import make_env
-from crossmimic.experts.recording import record
-from crossmimic.imitation.demonstrations import Demonstrations, read_demonstrations
-from crossmimic.imitation.settings import resolve
-from crossmimic.run.rollout import RECORDING_SEEDS
+from crossmimic.tools.record import record
+from crossmimic.training.rollout import RECORDING_SEEDS
 
 SHAPE = 64, 160
 

@@ -9,11 +9,11 @@ import psutil
 import pytest
 import torch
 
+from crossmimic.algorithms.ddpg.train import train_expert
 from crossmimic.cli.main import main
-from crossmimic.experts.training import train_expert
-from crossmimic.recipes.cores import fresh_processes
-from crossmimic.run import stopping
-from crossmimic.run.folder import Run
+from crossmimic.experiments.cores import fresh_processes
+from crossmimic.training import stopping
+from crossmimic.training.folder import Run
 
 TINY = {"steps": 120, "width": 8, "update_from": 40, "eval_every": 40, "eval_episodes": 1}
 

@@ -7,19 +7,19 @@ import torch
 import toy
 
 import crossmimic
-from crossmimic.core.settings import VisionSettings
-from crossmimic.data import planes
+from crossmimic.algorithms.eb_laifo.config import METHODS, WITH_PRIORS, resolve
+from crossmimic.algorithms.eb_laifo.diagnosis import diagnose
+from crossmimic.algorithms.eb_laifo.reward import AdversarialReward
+from crossmimic.algorithms.eb_laifo.videos import Demonstrations, read_demonstrations
+from crossmimic.core.online_settings import VisionSettings
+from crossmimic.data import packed_frames
 from crossmimic.data.footage import Footage
 from crossmimic.data.replay import Replay
 from crossmimic.data.video import resample, write_video
 from crossmimic.data.video_files import find_videos
-from crossmimic.imitation.adversarial import AdversarialReward
-from crossmimic.imitation.demonstrations import Demonstrations, read_demonstrations
-from crossmimic.imitation.diagnosis import diagnose
-from crossmimic.imitation.settings import METHODS, WITH_PRIORS, resolve
-from crossmimic.nn.critics import Critics, n_step_returns
+from crossmimic.models.critics import Critics, n_step_returns
 from crossmimic.ops.patches import in_patches
-from crossmimic.run.folder import Run
+from crossmimic.training.folder import Run
 
 
 def weights(run):
@@ -221,7 +221,7 @@ def test_videos_and_the_deployed_policy_are_perceived_alike(finished_run, toy_vi
         read_demonstrations([file], Footage([file], toy.FPS, settings.size, settings), settings)
     )
     rows = replay.with_history(np.arange(toy.STEPS))
-    stacks = planes.unpack(replay.take("planes", rows), 2, np.zeros((toy.STEPS, 2), int), 4)
+    stacks = packed_frames.unpack(replay.take("planes", rows), 2, np.zeros((toy.STEPS, 2), int), 4)
     for frame, stack in zip(resample(file, toy.FPS, 32), stacks, strict=True):
         policy.perceive(frame)
         assert torch.equal(policy.features(), policy.encoder.read(stack[None]))

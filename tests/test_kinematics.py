@@ -8,10 +8,10 @@ import torch
 from scipy.spatial.transform import Rotation
 from synthetic import wander
 
-from crossmimic.bodies.chain import Chain
-from crossmimic.bodies.reach import Reach
 from crossmimic.core.errors import UserError
 from crossmimic.data.mapping import Entry
+from crossmimic.kinematics.chain import Chain
+from crossmimic.kinematics.reach import Reach
 
 LIMIT = '<limit lower="-3" upper="3" effort="1" velocity="1"/>'
 

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import crossmimic
-from crossmimic.bodies.rig import RigSpec
-from crossmimic.bodies.rotations import Rotations
 from crossmimic.core.types import Body
-from crossmimic.nn.controller import Controller
-from crossmimic.nn.limits import ActionLimit, Limits
+from crossmimic.kinematics.rig import RigSpec
+from crossmimic.kinematics.rotations import Rotations
+from crossmimic.models.controller import Controller
+from crossmimic.models.limits import ActionLimit, Limits
 
 STATE, CAMERA, NAMES = "observation.state", "observation.images.top", ("pan", "lift", "elbow")
 PICTURE = lab.reach(0, 2).frames[0]

@@ -11,15 +11,15 @@ import synthetic
 from PIL import Image
 from synthetic import wander
 
+from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations
 from crossmimic.core.errors import UserError
-from crossmimic.cotraining.demonstrations import Demonstrations
 from crossmimic.data.camera_faults import camera_fault, camera_warnings
 from crossmimic.data.draft import draft_mapping
 from crossmimic.data.inspection import inspect
 from crossmimic.data.mapping import Entry, entry_for, read_mapping
 from crossmimic.data.meaning import mapped
 from crossmimic.data.selection import select_episodes
-from crossmimic.recipes.overlays import overlay
+from crossmimic.tools.overlay import overlay
 
 
 def moving(index):

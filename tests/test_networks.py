@@ -3,12 +3,12 @@
 import pytest
 import torch
 
-from crossmimic.nn import colours
-from crossmimic.nn.diffusion import DiffusionHead, ShortConv
-from crossmimic.nn.flow import FlowHead
-from crossmimic.nn.keypoints import KeypointEncoder
-from crossmimic.nn.resnet import ResNetEncoder
-from crossmimic.nn.soap import Soap
+from crossmimic.models import colours
+from crossmimic.models.diffusion import DiffusionHead, ShortConv
+from crossmimic.models.flow import FlowHead
+from crossmimic.models.keypoints import KeypointEncoder
+from crossmimic.models.resnet import ResNetEncoder
+from crossmimic.models.soap import Soap
 
 
 @pytest.fixture(autouse=True)

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import crossmimic
-from crossmimic.cotraining.settings import CotrainSettings
-from crossmimic.cotraining.sights import Pictures
+from crossmimic.algorithms.egobridge.config import CotrainSettings
+from crossmimic.algorithms.egobridge.data.pictures import Pictures
 from crossmimic.data import picture_cache
 from crossmimic.data.dataset import Dataset
 from crossmimic.data.video import write_video

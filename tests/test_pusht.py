@@ -6,11 +6,11 @@ import pytest
 import zarr
 from gymnasium.utils.env_checker import check_env
 
-from crossmimic.envs.pusht import scene
-from crossmimic.envs.pusht.picture import Painter
 from crossmimic.envs.registry import make_env
-from crossmimic.experts.recording import shipped_expert
-from crossmimic.run import rollout
+from crossmimic.tasks.pusht import scene
+from crossmimic.tasks.pusht.picture import Painter
+from crossmimic.tools.record import shipped_expert
+from crossmimic.training import rollout
 
 
 def shove(env, seed):

@@ -15,7 +15,7 @@ from stamped import CAMERA, shown
 
 from crossmimic import UserError, open_dataset
 from crossmimic.data.aria import mps
-from crossmimic.recipes.converting import convert
+from crossmimic.tools.convert import convert
 
 TIMES = np.arange(4) / 10
 COLOUR, DEPTH = np.full((4, 32, 32, 3), (200, 90, 20), np.uint8), np.ones((4, 32, 32), np.uint16)

@@ -14,9 +14,9 @@ import pytest
 import torch
 
 import crossmimic
-from crossmimic.experts.recording import record
-from crossmimic.experts.training import train_expert
-from crossmimic.run.folder import FORMAT_VERSION, Run
+from crossmimic.algorithms.ddpg.train import train_expert
+from crossmimic.tools.record import record
+from crossmimic.training.folder import FORMAT_VERSION, Run
 
 RELEASED = Path(__file__).with_name("released")
 RUNS = sorted(each.parent for each in RELEASED.glob("*/*/config.json"))

@@ -19,10 +19,10 @@ import torch
 import toy
 
 import crossmimic
+from crossmimic.algorithms.eb_laifo.learner import ImitationLearner
 from crossmimic.data.video import write_video
-from crossmimic.imitation.learner import ImitationLearner
-from crossmimic.run import room
-from crossmimic.run.folder import Run
+from crossmimic.training import room
+from crossmimic.training.folder import Run
 
 
 @pytest.fixture

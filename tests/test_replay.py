@@ -4,12 +4,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crossmimic.data import planes
+from crossmimic.algorithms.eb_laifo.config import resolve
+from crossmimic.algorithms.eb_laifo.learner import ImitationLearner
+from crossmimic.data import packed_frames
 from crossmimic.data.replay import Replay
 from crossmimic.envs.registry import make_env
 from crossmimic.envs.simulator import Simulator
-from crossmimic.imitation.learner import ImitationLearner
-from crossmimic.imitation.settings import resolve
 
 
 @given(st.lists(st.integers(2, 9), min_size=1, max_size=12), st.integers(12, 40))
@@ -67,11 +67,11 @@ def test_unpacking_equals_padding_and_cropping(seed, kind):
     random = np.random.default_rng(seed)
     values = random.integers(-bound, bound, (6, channels, 8, 8), np.int8, endpoint=True)
     rows, shifts = random.integers(0, 6, (4, 2)), random.integers(-3, 4, (4, 2))
-    packed = torch.from_numpy(planes.pack(values, bits)[rows])
-    gathered = planes.unpack_anywhere(packed, bits, torch.from_numpy(shifts))
+    packed = torch.from_numpy(packed_frames.pack(values, bits)[rows])
+    gathered = packed_frames.unpack_anywhere(packed, bits, torch.from_numpy(shifts))
     for patch in (1, 4):
         expected = torch.nn.functional.pixel_unshuffle(gathered, patch).permute(0, 2, 3, 1)
-        assert torch.equal(planes.unpack(packed, bits, shifts, patch), expected)
+        assert torch.equal(packed_frames.unpack(packed, bits, shifts, patch), expected)
     for stack, row, (down, right) in zip(gathered, rows, shifts + 3, strict=True):
         pictures = torch.from_numpy(values[row]).flatten(0, 1).float()
         padded = torch.nn.functional.pad(pictures, (3, 3, 3, 3), "replicate")

@@ -3,7 +3,7 @@
 import pytest
 
 from crossmimic import UserError
-from crossmimic.recipes.results import read_results
+from crossmimic.experiments.results import read_results
 
 HEADER = "method,setting,preset,seed,steps,episodes,score,success,wall_s,cores,device,commit"
 ROW = "laifo,full,fast,0,1000,20,67.2,,60,1,cpu,0123e45"

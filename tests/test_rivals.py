@@ -6,14 +6,14 @@ import torch
 from scipy import ndimage, stats
 
 from crossmimic import UserError
+from crossmimic.algorithms.eb_laifo.augmentation import augment_
+from crossmimic.algorithms.eb_laifo.baselines.c_laifo import ContrastiveLoss
+from crossmimic.algorithms.eb_laifo.baselines.disentangail import Information
+from crossmimic.algorithms.eb_laifo.baselines.patchail import PatchReward, similarity
+from crossmimic.algorithms.eb_laifo.config import resolve
 from crossmimic.data.video import resample
-from crossmimic.imitation.augmentation import augment_
-from crossmimic.imitation.methods.c_laifo import ContrastiveLoss
-from crossmimic.imitation.methods.disentangail import Information
-from crossmimic.imitation.methods.patchail import PatchReward, similarity
-from crossmimic.imitation.settings import resolve
 from crossmimic.ops.colours import blur_, blurred_anywhere, mix_, mixed_anywhere
-from crossmimic.run.folder import Run
+from crossmimic.training.folder import Run
 
 
 def augmented(pixels, seed, **chosen):

@@ -17,7 +17,7 @@ from PIL import Image
 
 import crossmimic
 from crossmimic.core.files import replacing
-from crossmimic.run.folder import Run
+from crossmimic.training.folder import Run
 
 
 def contents(folder):

@@ -15,13 +15,13 @@ import toy
 from test_imitation import same_weights
 
 import crossmimic
+from crossmimic.algorithms.eb_laifo.config import resolve
+from crossmimic.algorithms.eb_laifo.explorer import PixelExplorer
+from crossmimic.algorithms.eb_laifo.room import rehearse
 from crossmimic.data.video import write_video
 from crossmimic.envs.registry import make_env
 from crossmimic.envs.simulator import Simulator
-from crossmimic.imitation.explorer import PixelExplorer
-from crossmimic.imitation.room import rehearse
-from crossmimic.imitation.settings import resolve
-from crossmimic.run.folder import Run
+from crossmimic.training.folder import Run
 
 ROOT = Path(__file__).parents[1]
 

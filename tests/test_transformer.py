@@ -13,13 +13,13 @@ from matplotlib.cbook import get_sample_data
 from PIL import Image
 
 import crossmimic
+from crossmimic.algorithms.egobridge.config import resolve
+from crossmimic.algorithms.egobridge.learner import CotrainLearner
+from crossmimic.algorithms.egobridge.preparation import prepare
+from crossmimic.algorithms.egobridge.train import open_all
 from crossmimic.core.pictures import fit
-from crossmimic.cotraining.learner import CotrainLearner
-from crossmimic.cotraining.preparation import prepare
-from crossmimic.cotraining.settings import resolve
-from crossmimic.cotraining.training import open_all
-from crossmimic.nn.resnet import ResNet
-from crossmimic.run.folder import Run
+from crossmimic.models.resnet import ResNet
+from crossmimic.training.folder import Run
 
 
 @pytest.fixture

@@ -9,13 +9,13 @@ import torch
 from test_video_cotraining import ROBOT, SIDE, SMALL, data, film, wander  # noqa: F401
 
 import crossmimic
-from crossmimic.cotraining.footage import _clips
-from crossmimic.cotraining.moments import Moments
+from crossmimic.algorithms.egobridge.from_video.footage import _clips
+from crossmimic.algorithms.egobridge.from_video.moments import Moments
+from crossmimic.data.chunks import ChunkBatch, ChunkDataset
 from crossmimic.data.dataset import Dataset, Stored
 from crossmimic.data.video import write_video
-from crossmimic.data.windows import Batch, Windows
-from crossmimic.experts.recording import record
-from crossmimic.run.folder import Run
+from crossmimic.tools.record import record
+from crossmimic.training.folder import Run
 
 WALKER = Path(__file__).with_name("walker") / "0.mp4"
 NOISE = np.random.default_rng(0).integers(0, 256, (12, SIDE, SIDE, 3), np.uint8)
@@ -66,9 +66,9 @@ def test_the_labellers_windows_stay_in_one_stretch_and_at_its_own_size():
     def stretch(shade):
         frames, nothing = torch.full((8, 224, 224, 3), shade, dtype=torch.uint8), torch.zeros(8, 0)
         mask = torch.arange(8)[:, None] + torch.arange(2) < 8
-        return Batch(frames, nothing, nothing, nothing, mask, nothing)
+        return ChunkBatch(frames, nothing, nothing, nothing, mask, nothing)
 
-    moments = Moments(Windows([map(stretch, (50, 200))], ROBOT), 1, 2, sways=False)
+    moments = Moments(ChunkDataset([map(stretch, (50, 200))], ROBOT), 1, 2, sways=False)
     assert moments.rows.tolist() == [2, 3, 4, 5, 10, 11, 12, 13]
     clips = moments.around(moments.rows, 2)
     assert clips.shape == (8, 5, 96, 96, 3)

@@ -8,8 +8,8 @@ import toy
 import crossmimic
 from crossmimic.core.errors import ImpossibleObservation
 from crossmimic.envs.registry import make_env
-from crossmimic.experts.recording import record
-from crossmimic.run import rollout
+from crossmimic.tools.record import record
+from crossmimic.training import rollout
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import crossmimic
-from crossmimic.cotraining.scoring.judging import evaluate_on_data
-from crossmimic.nn.chunk_policy import ChunkPolicy
+from crossmimic.algorithms.egobridge.scoring.judging import evaluate_on_data
+from crossmimic.models.chunk_policy import ChunkPolicy
 from crossmimic.report.page import write_report
-from crossmimic.run.folder import Run
+from crossmimic.training.folder import Run
 
 RELEASED = Path(__file__).parent / "released/1"
 CAMERA, STATE = "observation.images.top", "observation.state"

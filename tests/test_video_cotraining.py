@@ -10,13 +10,13 @@ from PIL import Image, ImageDraw
 from test_imitation import same_weights
 
 import crossmimic
+from crossmimic.algorithms.egobridge.from_video.labelling import MARGIN, Labeller
+from crossmimic.algorithms.egobridge.from_video.moments import Moments
 from crossmimic.core.types import Body, Episode
-from crossmimic.cotraining.labelling import MARGIN, Labeller
-from crossmimic.cotraining.moments import Moments
+from crossmimic.data.chunks import ChunkBatch, ChunkDataset
 from crossmimic.data.lerobot.writer import write_lerobot
 from crossmimic.data.video import write_video
-from crossmimic.data.windows import Batch, Windows
-from crossmimic.run.folder import Run
+from crossmimic.training.folder import Run
 
 SIDE, STEPS = 32, 40
 ROBOT = Body("robot", ("x", "y"), ("x", "y"), view_width=SIDE)
@@ -96,9 +96,9 @@ def test_a_labeller_that_expects_sway_is_not_misled_by_the_background():
         frames, places, commands = scene(seed, sway=0)
         mask = torch.arange(STEPS)[:, None] + torch.arange(2) < STEPS
         nothing = torch.zeros(STEPS, 0)
-        return Batch(torch.tensor(frames), nothing, places, commands[:, None], mask, nothing)
+        return ChunkBatch(torch.tensor(frames), nothing, places, commands[:, None], mask, nothing)
 
-    robot, (video, truth, _) = Windows([map(samples, range(12))], ROBOT), scene(100, sway=1)
+    robot, (video, truth, _) = ChunkDataset([map(samples, range(12))], ROBOT), scene(100, sway=1)
     errors = []
     for sways in (False, True):
         torch.manual_seed(0)
@@ -156,10 +156,10 @@ def test_videos_beside_two_arms_teach_their_positions(recordings, tmp_path):
 def test_samples_are_drawn_by_their_weights(balanced, shares):
     def batch(rows):
         frames = torch.zeros(len(rows), 1, 2, 2, 3, dtype=torch.uint8)
-        return Batch(frames[:, 0], frames[:, :0], *[torch.tensor(rows)[:, None]] * 4)
+        return ChunkBatch(frames[:, 0], frames[:, :0], *[torch.tensor(rows)[:, None]] * 4)
 
     datasets = [[batch([0, 1, 2])], [batch([3, 4])]]
-    windows = Windows(datasets, ROBOT, torch.tensor([1.0, 3, 0, 4, 8]))
+    windows = ChunkDataset(datasets, ROBOT, torch.tensor([1.0, 3, 0, 4, 8]))
     torch.manual_seed(0)
     drawn = windows.sample(4000, balanced=balanced).state[:, 0].bincount() / 4000
     assert (16 * drawn).tolist() == pytest.approx(shares, abs=0.4) and drawn[2] == 0

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crossmimic import ops
+    from crossmimic.algorithms.eb_laifo.train import imitate
+    from crossmimic.algorithms.egobridge.alignment import AlignmentLoss
+    from crossmimic.algorithms.egobridge.train import cotrain
     from crossmimic.core.errors import UserError
     from crossmimic.core.types import Episode
-    from crossmimic.cotraining.alignment import AlignmentLoss
-    from crossmimic.cotraining.training import cotrain
     from crossmimic.data.formats import open_dataset
-    from crossmimic.imitation.training import imitate
-    from crossmimic.run.evaluation import evaluate
-    from crossmimic.run.policies import load_policy
+    from crossmimic.training.evaluation import evaluate
+    from crossmimic.training.policies import load_policy
 
 __all__ = [
     "AlignmentLoss",
@@ -31,13 +31,13 @@ __all__ = [
 ]
 
 _HOMES = {
-    "AlignmentLoss": "cotraining.alignment",
+    "AlignmentLoss": "algorithms.egobridge.alignment",
     "Episode": "core.types",
     "UserError": "core.errors",
-    "cotrain": "cotraining.training",
-    "evaluate": "run.evaluation",
-    "imitate": "imitation.training",
-    "load_policy": "run.policies",
+    "cotrain": "algorithms.egobridge.train",
+    "evaluate": "training.evaluation",
+    "imitate": "algorithms.eb_laifo.train",
+    "load_policy": "training.policies",
     "open_dataset": "data.formats",
 }
 

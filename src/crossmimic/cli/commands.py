@@ -6,16 +6,17 @@ import os
 from pathlib import Path
 from typing import Any
 
+from crossmimic.algorithms.eb_laifo.config import ImitationSettings
+from crossmimic.algorithms.egobridge.config import CotrainSettings
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import read_toml, replacing, require_new_file
-from crossmimic.core.settings import Framing, RunSettings, Settings, VisionSettings
-from crossmimic.cotraining.settings import CotrainSettings
-from crossmimic.imitation.settings import ImitationSettings
+from crossmimic.core.online_settings import Framing, Settings, VisionSettings
+from crossmimic.core.settings import RunSettings
 
 
 def demo(route: str, out: str | None = None, **options: Any) -> None:
     """Record demonstrations and learn from them: the walker from video, or PushT across bodies."""
-    from crossmimic.recipes.demo import cotrain_demo, video_demo
+    from crossmimic.experiments.demo import cotrain_demo, video_demo
 
     if route == "video":
         _conclude(video_demo(out, **options))
@@ -27,8 +28,8 @@ def demo(route: str, out: str | None = None, **options: Any) -> None:
 
 def record(**options: Any) -> None:
     """Record an expert, as MP4 files or as a LeRobot dataset."""
-    from crossmimic.experts.recording import record
-    from crossmimic.run.console import figure
+    from crossmimic.tools.record import record
+    from crossmimic.training.console import figure
 
     scores = record(**options)
     mean = figure(sum(scores) / len(scores))
@@ -59,7 +60,7 @@ def inspect(
     sensor = Framing.among(options).sensor
     found = inspect(path, mapping, everything=everything, sensor=sensor, out=sheet)
     if "env" in options:
-        from crossmimic.recipes.comparing import compare
+        from crossmimic.tools.compare_footage import compare
 
         comparison, warnings = compare(path, **options)
         found = dataclasses.replace(
@@ -70,14 +71,14 @@ def inspect(
 
 def convert(**options: Any) -> None:
     """Write a dataset of any format as LeRobot v3.0."""
-    from crossmimic.recipes.converting import convert
+    from crossmimic.tools.convert import convert
 
     print(f"{convert(**options)} episodes in {options['out']}")
 
 
 def overlay(**options: Any) -> None:
     """Draw each dataset's coming actions on its own pictures, to check its calibration."""
-    from crossmimic.recipes.overlays import overlay
+    from crossmimic.tools.overlay import overlay
 
     overlay(**options)
     print(options["out"])
@@ -93,21 +94,21 @@ def events(path: str, out: str, fps: float = 20, **settings: Any) -> None:
 
 def imitate(config: str | None = None, **options: Any) -> None:
     """Learn a policy from videos alone."""
-    from crossmimic.imitation.training import imitate
+    from crossmimic.algorithms.eb_laifo.train import imitate
 
     _conclude(imitate(**_read_config(config, ImitationSettings) | options))
 
 
 def cotrain(config: str | None = None, **options: Any) -> None:
     """Learn one policy from a robot's demonstrations and those of other bodies."""
-    from crossmimic.cotraining.training import cotrain
+    from crossmimic.algorithms.egobridge.train import cotrain
 
     _conclude(cotrain(**_read_config(config, CotrainSettings) | options))
 
 
 def resume(run: str, steps: int | None = None) -> None:
     """Go on with a run from its last checkpoint."""
-    from crossmimic.recipes.resuming import resume
+    from crossmimic.tools.resume import resume
 
     _conclude(resume(run, steps).path)
 
@@ -119,8 +120,8 @@ def eval(run: str, as_json: bool = False, **options: Any) -> None:
         _eval_on_data(run, as_json, **options)
         return
     _refuse(options, ("mapping", "out"), "recorded episodes. Add --data")
-    from crossmimic.run.console import figure
-    from crossmimic.run.evaluation import evaluate
+    from crossmimic.training.console import figure
+    from crossmimic.training.evaluation import evaluate
 
     result = evaluate(run, **options)
     if as_json:
@@ -158,7 +159,7 @@ def export(**options: Any) -> None:
 def report(runs: list[str]) -> None:
     """Write each run's report.html. With several runs, the curves compare them."""
     from crossmimic.report.page import write_report
-    from crossmimic.run.folder import Run
+    from crossmimic.training.folder import Run
 
     opened = [Run.open(run) for run in runs]
     for run in opened:
@@ -167,14 +168,14 @@ def report(runs: list[str]) -> None:
 
 def sweep(**options: Any) -> None:
     """Run a table of results on the free cores, skipping what is finished."""
-    from crossmimic.recipes.sweep import sweep
+    from crossmimic.experiments.sweep import sweep
 
     print(sweep(**options))
 
 
 def doctor() -> None:
     """Check the renderer, the codecs, the device and the extras, and say how to mend each."""
-    from crossmimic.recipes.doctor import examine
+    from crossmimic.tools.doctor import examine
 
     findings = examine()
     for finding in findings:
@@ -185,13 +186,13 @@ def doctor() -> None:
 
 def train_expert(config: str | None = None, **options: Any) -> None:
     """Learn a demonstrator from state and the task's reward."""
-    from crossmimic.experts.training import train_expert
+    from crossmimic.algorithms.ddpg.train import train_expert
 
     _conclude(train_expert(**_read_config(config, Settings) | options))
 
 
 def _eval_on_data(run: str, as_json: bool, out: str | None = None, **options: Any) -> None:
-    from crossmimic.cotraining.scoring.judging import evaluate_on_data
+    from crossmimic.algorithms.egobridge.scoring.judging import evaluate_on_data
     from crossmimic.report.motion import plot_motion
 
     if out and require_new_file(out).suffix.lower() != ".png":
@@ -204,7 +205,7 @@ def _eval_on_data(run: str, as_json: bool, out: str | None = None, **options: An
 
 
 def _dry_run(run: str, **options: Any) -> None:
-    from crossmimic.recipes.dry_run import dry_run
+    from crossmimic.tools.dry_run import dry_run
 
     as_json = options.pop("json", False)
     result = dry_run(run, **options)
@@ -217,8 +218,8 @@ def _refuse(options: dict[str, Any], names: tuple[str, ...], purpose: str) -> No
 
 
 def _conclude(run: Path) -> None:
-    from crossmimic.run.folder import Run
-    from crossmimic.run.verdict import Verdict
+    from crossmimic.training.folder import Run
+    from crossmimic.training.verdict import Verdict
 
     if os.environ.get("RANK", "0") != "0":
         return  # Under torchrun, the first process speaks for all.

@@ -9,11 +9,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from crossmimic.algorithms.eb_laifo.config import METHODS, PRESETS, ImitationSettings
+from crossmimic.algorithms.egobridge import config as cotraining
 from crossmimic.cli import commands
-from crossmimic.core.settings import Framing, Settings, VisionSettings
-from crossmimic.cotraining import settings as cotraining
-from crossmimic.imitation.settings import METHODS, PRESETS, ImitationSettings
-from crossmimic.recipes.tables import TABLES
+from crossmimic.core.online_settings import Framing, Settings, VisionSettings
+from crossmimic.experiments.tables import TABLES
 
 _ENV = "a built-in name such as walker-walk, pusht or drawer, or a Gymnasium Id or module:Id"
 _LOOK = (

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crossmimic.bodies.arms import ArmSpec, find_part
 from crossmimic.core import columns as named
 from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.core.types import ActionMeaning
@@ -17,6 +16,7 @@ from crossmimic.data.dataset import Dataset
 from crossmimic.data.mapping import ArmEntry, Entry
 from crossmimic.data.meaning import camera_column
 from crossmimic.data.selection import spread
+from crossmimic.kinematics.arms import ArmSpec, find_part
 
 _MAX_URDF_BYTES = 2**22
 # A joint's limits must cover every episode, but a few show a pose's units.
@@ -63,7 +63,7 @@ def _arm(dataset: Dataset, mapping: Entry, side: str, calibrated: bool) -> ArmSp
 
 
 def _jointed(side: str, entry: ArmEntry, actions: tuple[str, ...]) -> ArmSpec:
-    from crossmimic.bodies.chain import Chain
+    from crossmimic.kinematics.chain import Chain
 
     file = entry.urdf
     if file is None or not file.is_file() or file.stat().st_size > _MAX_URDF_BYTES:

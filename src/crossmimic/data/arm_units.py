@@ -5,13 +5,13 @@ import math
 import torch
 from torch import Tensor
 
-from crossmimic.bodies.arms import ArmSpec, JointPart, Part, find_part
 from crossmimic.core import columns as named
 from crossmimic.core.errors import UserError
 from crossmimic.core.types import Body
 from crossmimic.data.action_units import angle_unit, length_unit, role
 from crossmimic.data.actions import per_action
 from crossmimic.data.mapping import Entry
+from crossmimic.kinematics.arms import ArmSpec, JointPart, Part, find_part
 
 Conversion = tuple[float, float]
 """A gain and an offset."""

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossmimic.core.errors import UserError, first_line, missing_extra
+from crossmimic.core.online_settings import Framing
 from crossmimic.core.pictures import require_size
-from crossmimic.core.settings import Framing
 from crossmimic.data.video import MAX_SECONDS
 
 Events = NDArray[np.void]

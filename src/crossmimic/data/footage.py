@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from crossmimic.core.errors import UserError
+from crossmimic.core.online_settings import Framing
 from crossmimic.core.pictures import fit
-from crossmimic.core.settings import Framing
 from crossmimic.core.types import Frames
 from crossmimic.data import video
 from crossmimic.data.event_files import EventFile, is_event_file, open_events

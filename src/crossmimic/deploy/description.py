@@ -4,10 +4,10 @@ from typing import Any
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
-from crossmimic.nn.chunk_policy import ChunkPolicy
-from crossmimic.nn.observations import PIXELS
-from crossmimic.nn.pixel_policy import PixelPolicy
-from crossmimic.run.policies import load_policy
+from crossmimic.models.chunk_policy import ChunkPolicy
+from crossmimic.models.observations import PIXELS
+from crossmimic.models.pixel_policy import PixelPolicy
+from crossmimic.training.policies import load_policy
 
 Deployable = ChunkPolicy | PixelPolicy
 

@@ -12,7 +12,7 @@ from crossmimic.core.errors import UserError, missing_extra
 from crossmimic.core.files import StrPath, replacing, require_new_file
 from crossmimic.deploy.description import describe, load_deployable
 from crossmimic.deploy.graphs import ChunkGraph, PixelGraph
-from crossmimic.nn.chunk_policy import ChunkPolicy
+from crossmimic.models.chunk_policy import ChunkPolicy
 
 
 def export(run: StrPath, out: StrPath | None = None) -> Path:

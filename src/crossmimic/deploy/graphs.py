@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from crossmimic.nn.chunk_policy import ChunkPolicy
-from crossmimic.nn.pixel_policy import PixelPolicy
+from crossmimic.models.chunk_policy import ChunkPolicy
+from crossmimic.models.pixel_policy import PixelPolicy
 
 # Any size that is no special case: the exporter is told that it varies.
 _HEIGHT, _WIDTH = 37, 53

@@ -18,7 +18,7 @@ from crossmimic.core.files import StrPath
 from crossmimic.core.types import Vector
 from crossmimic.deploy import messages
 from crossmimic.deploy.server import open_server
-from crossmimic.run.tables import aligned, cell
+from crossmimic.training.text_tables import aligned, cell
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,11 @@ from crossmimic.core.files import StrPath
 from crossmimic.core.pictures import checked_frame
 from crossmimic.deploy import messages
 from crossmimic.deploy.description import Deployable, describe, load_deployable
-from crossmimic.nn.chunk_policy import ChunkPolicy
-from crossmimic.nn.controller import Chunk, Controller
-from crossmimic.nn.observations import PIXELS
-from crossmimic.nn.pixel_policy import PixelPolicy
-from crossmimic.run import console
+from crossmimic.models.chunk_policy import ChunkPolicy
+from crossmimic.models.controller import Chunk, Controller
+from crossmimic.models.observations import PIXELS
+from crossmimic.models.pixel_policy import PixelPolicy
+from crossmimic.training import console
 
 MAX_MESSAGE_BYTES = 64 * 2**20
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import gymnasium
 
-from crossmimic.envs.adroit.tasks import TASKS as ADROIT
-from crossmimic.envs.dm_control import TASKS
-from crossmimic.envs.drawer.scene import ARM, HAND
-from crossmimic.envs.pusht.scene import PUSHERS
+from crossmimic.tasks.adroit.tasks import TASKS as ADROIT
+from crossmimic.tasks.dm_control.env import TASKS
+from crossmimic.tasks.drawer.scene import ARM, HAND
+from crossmimic.tasks.pusht.scene import PUSHERS
 
 BUILT_IN: list[str] = []
 
@@ -17,13 +17,13 @@ def _register(tasks: Iterable[str], entry: str, steps: int | None = None) -> Non
         BUILT_IN.append(task)
         gymnasium.register(
             f"crossmimic/{task}-v0",
-            f"crossmimic.envs.{entry}",
+            f"crossmimic.tasks.{entry}",
             max_episode_steps=steps,
             kwargs={"task": task},
         )
 
 
-_register(TASKS, "dm_control:DmControlEnv")
+_register(TASKS, "dm_control.env:DmControlEnv")
 _register(ADROIT, "adroit.env:AdroitEnv", steps=200)
 _register(PUSHERS, "pusht.env:PushTEnv", steps=300)
 _register([ARM], "drawer.env:DrawerEnv", steps=750)

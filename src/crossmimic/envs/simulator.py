@@ -9,7 +9,7 @@ from gymnasium import spaces
 from crossmimic.core.errors import UserError
 from crossmimic.core.pictures import fit
 from crossmimic.core.types import Frames, Step, Vector
-from crossmimic.envs.offers import REWARD, read_reward, sensors
+from crossmimic.envs.observations import REWARD, read_reward, sensors
 from crossmimic.envs.registry import Env
 
 

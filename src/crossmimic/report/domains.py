@@ -9,8 +9,8 @@ from torch import Tensor
 
 from crossmimic import ops
 from crossmimic.core.types import Body
-from crossmimic.data.windows import Batch
-from crossmimic.nn.chunk_policy import ChunkPolicy
+from crossmimic.data.chunks import ChunkBatch
+from crossmimic.models.chunk_policy import ChunkPolicy
 from crossmimic.ops.discrepancy import pairwise_mse, squared_distances
 from crossmimic.report.curves import png
 
@@ -21,7 +21,7 @@ _TARGET, _SOURCE, _OTHER = "#d55e00", "#0072b2", "#009e73"
 @dataclass(frozen=True)
 class Seen:
     body: Body
-    batch: Batch
+    batch: ChunkBatch
     features: Tensor
     chunks: Tensor
     """As the alignment compares them."""
@@ -40,7 +40,7 @@ class Comparison:
     pairs: bytes
 
 
-def compare_domains(policy: ChunkPolicy, samples: list[Batch]) -> list[Comparison]:
+def compare_domains(policy: ChunkPolicy, samples: list[ChunkBatch]) -> list[Comparison]:
     """One comparison per source."""
     if len(samples) == 1:
         return []

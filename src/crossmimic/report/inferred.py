@@ -3,16 +3,16 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from crossmimic.bodies.rig import Rig
 from crossmimic.core import columns as named
-from crossmimic.data.windows import Batch
+from crossmimic.data.chunks import ChunkBatch
+from crossmimic.kinematics.rig import Rig
 from crossmimic.report.curves import png
 from crossmimic.report.overlay import Pixels, project
 
 _ROWS, _COLUMNS = 3, 6
 
 
-def draw_inferred(samples: Batch, rig: Rig) -> bytes:
+def draw_inferred(samples: ChunkBatch, rig: Rig) -> bytes:
     figure = Figure((9, 9 * _ROWS / _COLUMNS), dpi=120, layout="constrained")
     grid = figure.subplots(_ROWS, _COLUMNS, subplot_kw={"xticks": [], "yticks": []})
     shown = np.linspace(0, len(samples.mask) - 1, grid.size).round().astype(int)

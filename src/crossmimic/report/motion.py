@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from crossmimic.report.curves import png
-from crossmimic.run.verdict import Trace
+from crossmimic.training.verdict import Trace
 
 _COLUMNS, _MAX_PANELS = 3, 60
 _RECORDED, _PLANNED = "#1c1e21", "#d55e00"

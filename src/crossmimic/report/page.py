@@ -13,22 +13,22 @@ import numpy as np
 from PIL import Image
 
 from crossmimic.core.files import write_text
-from crossmimic.core.settings import VisionSettings
+from crossmimic.core.online_settings import VisionSettings
 from crossmimic.core.types import Frames, Policy
 from crossmimic.data import video
-from crossmimic.data.windows import Batch
-from crossmimic.nn.chunk_policy import ChunkPolicy
+from crossmimic.data.chunks import ChunkBatch
+from crossmimic.models.chunk_policy import ChunkPolicy
 from crossmimic.report import curves
 from crossmimic.report.domains import compare_domains
 from crossmimic.report.inferred import draw_inferred
 from crossmimic.report.motion import plot_motion
 from crossmimic.report.pictures import beside_events, enlarged
-from crossmimic.run.console import figure
-from crossmimic.run.evaluation import open_env
-from crossmimic.run.folder import Run
-from crossmimic.run.policies import load_policy
-from crossmimic.run.rollout import Rollout, play
-from crossmimic.run.verdict import Verdict
+from crossmimic.training.console import figure
+from crossmimic.training.evaluation import open_env
+from crossmimic.training.folder import Run
+from crossmimic.training.policies import load_policy
+from crossmimic.training.rollout import Rollout, play
+from crossmimic.training.verdict import Verdict
 
 CLIP_FRAMES = 120
 """Decisions in the clips that compare the expert with the learner."""
@@ -84,7 +84,7 @@ def _alone(run: Run, policy: Policy) -> dict[str, Any]:
 
 def _across_bodies(run: Run, policy: ChunkPolicy) -> dict[str, Any]:
     stored = run.tensors("samples")
-    samples = [Batch(**stored[str(index)]) for index in range(len(stored))]
+    samples = [ChunkBatch(**stored[str(index)]) for index in range(len(stored))]
     shown: dict[str, Any] = {"comparisons": compare_domains(policy, samples)}
     if run.has_tensors("inferred"):
         shown["inferred"] = draw_inferred(samples[-1], policy.rig)

@@ -8,14 +8,14 @@ import numpy as np
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath, require_new_file
-from crossmimic.core.settings import Framing, VisionSettings
+from crossmimic.core.online_settings import Framing, VisionSettings
 from crossmimic.core.types import Frames
 from crossmimic.data import video
 from crossmimic.data.footage import Footage
 from crossmimic.data.framing import Picture
 from crossmimic.data.video_files import open_videos
-from crossmimic.run import console
-from crossmimic.run.watching import watch
+from crossmimic.training import console
+from crossmimic.training.watching import watch
 
 # Indexed by the event: none, brighter, and at -1 darker. Blue and orange suit colour-blind eyes.
 _EVENT_COLOURS = np.array([[16, 16, 20], [255, 170, 60], [70, 150, 255]], np.uint8)

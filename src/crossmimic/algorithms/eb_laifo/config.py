@@ -1,0 +1,215 @@
+"""The imitation learner's settings, and the presets and methods that choose among them."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import Field, PositiveFloat, field_validator
+
+from crossmimic.core.errors import UserError
+from crossmimic.core.online_settings import Framing, Settings, VisionSettings
+from crossmimic.core.settings import layered
+
+
+class ImitationSettings(Framing, VisionSettings, Settings):
+    """An "addition" is something that `fast` does and the paper does not."""
+
+    sensors: tuple[str, ...] = ()
+    """The entries of the observation that the policy reads too. Default: the environment's."""
+    sees_whole: bool = False
+    """See all of an oblong simulator, not its central square. On unless the videos are square."""
+    task_weight: float = Field(0.0, ge=0)
+    """Weight of the task's own reward, unless the environment sets one."""
+    task_reward: str = "reward"
+    """Which that is: `reward`, or a number in each step's info. Naming one sets the weight to 1."""
+    task_knee: float = Field(0.0, ge=0)
+    """Addition: above 0, that reward grows only as a logarithm past this, so small gains count."""
+    video_weight: float = Field(1.0, ge=0)
+    """Weight of the reward that comes from the videos."""
+    progress_share: float = Field(0.0, ge=0, le=1)
+    """Addition: the share of it that is for progress along them. The rest is the reward model's."""
+    best_share: float = Field(0.0, ge=0, le=1)
+    """Addition: the share of a batch from the learner's best episodes, whose actions it clones."""
+
+    expert_batch: int = Field(32, ge=2, le=2**16)
+    """The videos' transitions per update."""
+    seen_batch: int = Field(32, ge=2, le=2**16)
+    """Addition: with a teacher, only this many of the learner's transitions pass the encoder."""
+    random_shift: int = Field(2, ge=0, le=16)
+    """Training observations move by up to this many pixels."""
+    augment_control: bool = False
+    """The actor and the critics see augmented colours, in place of that shift."""
+    augment_reward: bool = False
+    """The reward model does."""
+    augmentation: Literal["colour", "brightness"] = "colour"
+    """What that changes. The paper gives its rivals brightness where only the light differs."""
+    brightness_range: tuple[PositiveFloat, PositiveFloat] = Field((1, 4), title="LEAST MOST")
+    """The factors of the brightness augmentation."""
+    representation_loss: str = ""
+    """One more loss on the encoder, as module:Class."""
+    representation_weight: float = Field(1.0, ge=0)
+    """Its weight."""
+
+    reward_model: str = "crossmimic.algorithms.eb_laifo.reward:AdversarialReward"
+    """The class that turns transitions into rewards, as module:Class."""
+    reward: Literal["logit", "paper"] = "logit"
+    """Addition: the discriminator's logit is the reward, not the paper's -log(1 - D)."""
+    penalty: Literal["flat", "paper"] = "flat"
+    """Addition: the penalty draws the logit's slope to 0, not the probability's slope to 1."""
+    penalty_weight: float = Field(1.0, ge=0)
+    """Weight of the discriminator's gradient penalty."""
+    discriminator_width: int = Field(128, ge=1, le=2**14)
+    """Width of the discriminator's two hidden layers."""
+    discriminator_learning_rate: float = Field(3e-4, gt=0)
+    """Adam's step size for the discriminator."""
+
+    state_weight: float = Field(3.0, ge=0)
+    """Addition: weight with which the encoder learns to predict the learner's own state."""
+    state_critics: bool = True
+    """Addition: the critics read that state, not the latent, and so do not train the encoder."""
+    state_reward: bool = True
+    """Addition: the discriminator reads the predicted state, not the latent. Needs state_weight."""
+    true_state_reward: bool = True
+    """Addition: rewards are read off the true state, not the predicted. Needs state_reward."""
+    teacher_weight: float = Field(3.0, ge=0)
+    """Addition: weight with which the policy copies an actor on the state. Needs state_critics."""
+    teacher_share: float = Field(0.75, ge=0, le=1)
+    """The share of training episodes in which that teacher acts, and not the policy."""
+    saturation_weight: float = Field(0.0, ge=0)
+    """Weight that draws that teacher back from actions so near a limit that it stops learning."""
+    inverse_weight: float = Field(1.0, ge=0)
+    """Addition, with no teacher: weight with which the encoder learns to tell its own actions."""
+    cloning_weight: float = Field(3.0, ge=0)
+    """Addition: weight of cloning the actions so read from the videos. Needs inverse_weight."""
+    start_share: float = Field(0.3, ge=0, le=1)
+    """Addition: the share of the videos' transitions that is drawn from their starts."""
+    start_fade_steps: int = Field(120_000, ge=1)
+    """Steps over which that share falls to 0."""
+    start_steps: int = Field(80, ge=1)
+    """Control steps that count as a video's start."""
+
+    @field_validator("sensors", mode="before")
+    @classmethod
+    def _one_or_more(cls, names: Any) -> Any:
+        return (names,) if isinstance(names, str) else names
+
+
+_PAPER_LOSSES: Mapping[str, Any] = {
+    "task_knee": 0,
+    "progress_share": 0,
+    "best_share": 0,
+    "reward": "paper",
+    "penalty": "paper",
+    "penalty_weight": 10,
+    "state_weight": 0,
+    "state_critics": False,
+    "state_reward": False,
+    "true_state_reward": False,
+    "teacher_weight": 0,
+    "inverse_weight": 0,
+    "cloning_weight": 0,
+}
+
+_FAST: Mapping[str, Any] = {
+    "steps": 250_000,
+    "batch": 96,
+    "cooldown": 0.3,
+    "update_every": 4,
+    "discount": 0.97,
+    "learning_rate": 7e-4,
+    "target_rate": 0.04,
+    "noise_end": 0.2,
+    "noise_steps": 40_000,
+    "short_episodes_until": 200_000,
+}
+
+PRESETS: Mapping[str, Mapping[str, Any]] = {
+    "fast": _FAST,
+    "paper": {
+        **_PAPER_LOSSES,
+        "steps": 500_000,
+        "action_repeat": 1,
+        "random_steps": 2000,
+        "update_from": 4000,
+        "noise_steps": 100_000,
+        "batch": 512,
+        "expert_batch": 512,
+        "start_share": 0,
+        "horizon": 1,
+        "discount": 0.99,
+        "target_rate": 0.01,
+        "learning_rate": 1e-4,
+        "discriminator_learning_rate": 1e-4,
+        "width": 1024,
+        "discriminator_width": 1024,
+        "layer_norm": False,
+        "encoder": "drq",
+        "random_shift": 4,
+        "event_log_offset": 1e-5,
+        "event_noise": 0.005,
+        "eval_episodes": 10,
+    },
+    "smoke": {
+        **_FAST,
+        "steps": 200,
+        "background": False,
+        "random_steps": 50,
+        "update_from": 50,
+        "batch": 8,
+        "expert_batch": 8,
+        "width": 32,
+        "replay_steps": 10_000,
+        "eval_every": 100,
+        "eval_episodes": 1,
+    },
+}
+
+_AUGMENTED: Mapping[str, Any] = {
+    "perception": "rgb",
+    "augment_control": True,
+    "augment_reward": True,
+    "discriminator_learning_rate": 4e-4,
+}
+_PARTS = "crossmimic.algorithms.eb_laifo.baselines."
+
+METHODS: Mapping[str, Mapping[str, Any]] = {
+    "eb-laifo": {},
+    "eb-laifo-plain": _PAPER_LOSSES,
+    "eb-laifo-invariant": {"perception": "motion"},
+    "task-only": {"task_weight": 1, "video_weight": 0, "cloning_weight": 0},
+    "laifo": {"perception": "rgb"},
+    "laifo-aug": _AUGMENTED,
+    "c-laifo": {
+        "perception": "rgb",
+        "augment_control": True,
+        "representation_loss": _PARTS + "c_laifo:ContrastiveLoss",
+    },
+    # The compiler cannot differentiate the backward pass in its gradient penalty.
+    "patchail": {**_AUGMENTED, "reward_model": _PARTS + "patchail:PatchReward", "compile": "never"},
+    "disentangail": {**_AUGMENTED, "reward_model": _PARTS + "disentangail:DisentangledReward"},
+}
+FROM_INIT: Mapping[str, Any] = {
+    "best_share": 0.25,
+    "saturation_weight": 1,
+    "random_steps": 0,
+    "update_from": 0,
+    "noise_start": 0.3,
+}
+"""What `--init` changes: the earlier policy's episodes take the place of random ones."""
+WITH_PRIORS = ("disentangail",)
+"""The methods for which a sweep films footage without skill."""
+
+
+def resolve(
+    method: str, preset: str, overrides: Mapping[str, Any], metadata: Mapping[str, Any] = {}
+) -> ImitationSettings:
+    """`metadata` is the environment's, which may ask for sensors, its reward and its own `fast`."""
+    asked = {name: metadata[name] for name in ("sensors", "task_weight") if name in metadata}
+    implied = {"task_weight": 1} if "task_reward" in overrides else {}
+    presets = {**PRESETS, "fast": {**_FAST, **metadata.get("fast", {})}}
+    chosen = layered(presets, preset, METHODS, method, overrides)
+    settings = ImitationSettings.parse({**asked, **implied, **chosen})
+    if not (settings.task_weight or settings.video_weight):
+        raise UserError("There is no reward to learn from. Raise --task-weight or --video-weight.")
+    if (settings.augment_control or settings.augment_reward) and settings.perception != "rgb":
+        raise UserError("Only colours can be augmented. Add --perception rgb.")
+    return settings

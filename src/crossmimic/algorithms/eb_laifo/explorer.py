@@ -1,0 +1,90 @@
+"""Who acts in training: the policy, or a teacher that reads the learner's own simulator state.
+
+The teacher learns from the same learned reward, but need not wait for the encoder to see well.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from crossmimic.algorithms.eb_laifo.config import ImitationSettings
+from crossmimic.core.online_settings import VisionSettings
+from crossmimic.core.types import Step, Vector
+from crossmimic.data import packed_frames
+from crossmimic.envs.observations import sensor_columns
+from crossmimic.envs.simulator import Simulator
+from crossmimic.models.layers import Standardizer, mlp
+from crossmimic.models.observations import PIXELS
+from crossmimic.models.pixel_policy import PixelPolicy, PixelSpec
+from crossmimic.training.exploration import Columns, Explorer
+from crossmimic.training.off_policy import actor_fields
+
+_FLAT_FROM = 2
+
+
+class PixelExplorer(Explorer):
+    def __init__(self, simulator: Simulator, settings: ImitationSettings) -> None:
+        super().__init__()
+        self._sensors = sensor_columns(simulator.env, settings.sensors)
+        self.sensed = [column for each in self._sensors.values() for column in each]
+        """The columns of the state that the policy reads."""
+        spec = PixelSpec(
+            **actor_fields(simulator, settings),
+            vision=VisionSettings.among(settings.model_dump()),
+            sensors={name: len(each) for name, each in self._sensors.items()},
+            sees_whole=settings.sees_whole,
+        )
+        self.policy, self.size, state_dim = PixelPolicy(spec), settings.size, simulator.state_dim
+        self.reward, self._task_weight = settings.task_reward, settings.task_weight
+        self._knee = settings.task_knee
+        self.standardize = Standardizer(state_dim)
+        self.has_teacher = bool(state_dim and settings.state_critics and settings.teacher_weight)
+        self._teacher_share = settings.teacher_share * self.has_teacher
+        if self.has_teacher:
+            self.teacher = mlp(
+                state_dim, settings.width, simulator.action_dim, layer_norm=settings.layer_norm
+            )
+
+    def standardized(self, states: Tensor) -> Tensor:
+        """Learn the scale of these states, (2, batch, dim), and return them on it."""
+        self.standardize.observe(states[0])
+        if self.sensed:
+            self.policy.standardize.observe(states[0, :, self.sensed])
+        standard: Tensor = self.standardize(states)
+        return standard
+
+    def taught(self, states: Tensor) -> Tensor:
+        """The teacher's actions in standardised states."""
+        actions: Tensor = self.teacher(states).float().tanh()
+        return actions
+
+    def saturation(self, states: Tensor) -> Tensor:
+        """How far the teacher reaches into the flat ends of its tanh, which pass no gradient."""
+        reach: Tensor = self.teacher(states).float().abs()
+        return (reach - _FLAT_FROM).relu().square().mean()
+
+    def observe(self, step: Step, *, first: bool) -> Columns:
+        if first:
+            self.policy.reset()
+            # The policy plays some episodes too, and so learns to recover from its own errors.
+            self._teachers_turn = bool(torch.rand(()) < self._teacher_share)
+        self._state = step.state
+        readings = {name: step.state[each] for name, each in self._sensors.items()}
+        seen = self.policy.perceive({**readings, PIXELS: step.frame} if readings else step.frame)
+        kept: Columns = {
+            "planes": packed_frames.pack(seen.numpy(), self.policy.perception.bits),
+            "state": step.state,
+        }
+        if self._task_weight:
+            knee = self._knee
+            reward = math.asinh(step.reward / knee) / math.asinh(1 / knee) if knee else step.reward
+            kept["reward"] = np.array(self._task_weight * reward, np.float32)
+            kept["alive"] = np.array(not step.terminated)
+        return kept
+
+    def decide(self) -> Vector:
+        if self._teachers_turn:
+            return self.taught(self.standardize(torch.from_numpy(self._state))).numpy()
+        return self.policy.decide()

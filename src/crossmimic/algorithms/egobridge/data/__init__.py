@@ -1,0 +1,1 @@
+"""From datasets to the samples of each domain."""

@@ -1,0 +1,76 @@
+"""What a network gets of an episode's pictures. It is worked out once, and cached."""
+
+import hashlib
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from crossmimic.algorithms.egobridge.config import CotrainSettings
+from crossmimic.core.pictures import fit
+from crossmimic.data.dataset import Dataset
+from crossmimic.data.picture_cache import Records, cached, fitted
+from crossmimic.models.chunk_policy import ChunkPolicy
+from crossmimic.models.devices import precision, uses_bfloat16
+from crossmimic.models.ensemble import EnsembleEncoder
+
+_FEATURE_FPS = 10
+_THUMBNAIL, _BATCH = 48, 4
+
+
+class Pictures:
+    """Each step's, scaled."""
+
+    def __init__(self, settings: CotrainSettings) -> None:
+        self._settings = settings
+        self.record = np.dtype([("picture", np.uint8, (settings.size, settings.size, 3))])
+
+    def read(self, dataset: Dataset, index: int, camera: str) -> tuple[Records, Tensor]:
+        """Records, and the one that each step takes."""
+        settings, length = self._settings, dataset.stored[index].length
+        pictures = fitted(dataset.frames(index, camera), settings.size, whole=settings.sees_whole)
+        key = dataset.fingerprint(index, camera), settings.sees_whole
+        return cached(key, self.record, length, zip(pictures)), torch.arange(length)
+
+
+class Features(Pictures):
+    """A frozen backbone's maps beside a thumbnail, for about ten steps a second."""
+
+    def __init__(self, settings: CotrainSettings, policy: ChunkPolicy) -> None:
+        assert isinstance(policy.encoder, EnsembleEncoder)
+        self._settings, self._perceive = settings, policy.perceive
+        self._backbone = policy.encoder.backbone
+        picture = "picture", np.uint8, (_THUMBNAIL, _THUMBNAIL, 3)
+        self.record = np.dtype([picture, ("maps", np.float16, self._backbone.shape)])
+        weights = (each.cpu().numpy().tobytes() for each in self._backbone.state_dict().values())
+        digest = hashlib.sha256(b"".join(weights)).hexdigest()
+        self._key = digest, settings.size, settings.perception, uses_bfloat16(settings)
+
+    def read(self, dataset: Dataset, index: int, camera: str) -> tuple[Records, Tensor]:
+        every, nearest = max(int(dataset.fps / _FEATURE_FPS + 0.5), 1), []
+        for stretch in dataset.stretches(index):
+            steps = torch.arange(stretch.stop - stretch.start)
+            middles = steps // every * every + every // 2
+            nearest.append(stretch.start + middles.clamp(max=len(steps) - 1))
+        shown, taken = torch.cat(nearest).unique(return_inverse=True)
+        is_shown = torch.isin(torch.arange(len(taken)), shown).tolist()
+        frames = itertools.compress(dataset.frames(index, camera), is_shown)
+        key = dataset.fingerprint(index, camera), shown.tolist(), self._key
+        records = self._records(fitted(frames, self._settings.size, whole=True))
+        return cached(key, self.record, len(shown), records), taken
+
+    def _records(self, pictures: Iterator[np.ndarray]) -> Iterator[tuple[np.ndarray, ...]]:
+        settings = self._settings
+        backbone = self._backbone.to(settings.device)
+        while block := [*itertools.islice(pictures, _BATCH)]:
+            with torch.inference_mode(), precision(settings):
+                maps = backbone(self._perceive(torch.tensor(np.stack(block)).to(settings.device)))
+            thumbnails = (fit(each, _THUMBNAIL) for each in block)
+            yield from zip(thumbnails, maps.half().cpu().numpy(), strict=True)
+
+
+def sights_for(policy: ChunkPolicy, settings: CotrainSettings) -> Pictures:
+    is_frozen = isinstance(policy.encoder, EnsembleEncoder)
+    return Features(settings, policy) if is_frozen else Pictures(settings)

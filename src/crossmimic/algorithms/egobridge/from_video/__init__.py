@@ -1,0 +1,1 @@
+"""Sources without actions, whose motion is inferred. This is ours, and not in the paper."""

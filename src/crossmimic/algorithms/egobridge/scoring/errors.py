@@ -1,0 +1,41 @@
+"""How far guessed actions are from recorded ones. All are (windows, steps, components)."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from crossmimic.algorithms.egobridge.scoring.held_out import pose_errors
+from crossmimic.core import columns as named
+from crossmimic.core.types import Vector
+from crossmimic.kinematics.rig import Rig
+
+
+def misses(guess: Vector, true: Vector, rig: Rig) -> Vector:
+    """Absolute errors. An angle that wraps is measured the short way round."""
+    turning = {name for arm in rig.arms for name in named.sided(arm.side, named.EULER)}
+    wraps = [name in turning or name in rig.spec.angles for name in rig.spec.body.action_names]
+    miss, turn = guess - true, 2 * math.pi / rig.spec.radians
+    return np.abs(np.where(wraps, miss - turn * np.round(miss / turn), miss))
+
+
+def real_errors(guess: Vector, true: Vector, rig: Rig) -> Iterator[tuple[str, float | None]]:
+    """Means, for each arm's pose and then for each component."""
+    rows = [torch.tensor(each).flatten(0, 1) for each in np.broadcast_arrays(guess, true)]
+    for arm in rig.arms:
+        if arm.commanded:
+            yield from pose_errors(arm, *map(arm.commanded.read, rows))
+    yield from zip(labels(rig), map(mean, misses(guess, true, rig).T), strict=True)
+
+
+def labels(rig: Rig) -> list[str]:
+    names = rig.spec.body.action_names
+    units = [each.unit for each in rig.spec.meanings] or [None] * len(names)
+    return [f"{name}, {unit}" if unit else name for name, unit in zip(names, units, strict=True)]
+
+
+def mean(values: Vector) -> float | None:
+    """Of those that are known."""
+    known = values[np.isfinite(values)]
+    return float(known.mean()) if known.size else None

@@ -1,0 +1,212 @@
+"""Start and continue a co-training run."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from crossmimic.algorithms.egobridge.config import ENSEMBLE, METHODS, CotrainSettings, resolve
+from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations
+from crossmimic.algorithms.egobridge.fine_tuning import earlier_policy, inherited
+from crossmimic.algorithms.egobridge.from_video.footage import Footage, open_source
+from crossmimic.algorithms.egobridge.preparation import Prepared, prepare
+from crossmimic.algorithms.egobridge.scoring.judging import keep_history, keep_verdict
+from crossmimic.core.errors import UserError
+from crossmimic.core.files import StrPath
+from crossmimic.core.types import Tree
+from crossmimic.data.chunks import ChunkDataset
+from crossmimic.data.mapping import read_mapping
+from crossmimic.data.selection import select_episodes
+from crossmimic.envs.registry import Env, Scene, make_env
+from crossmimic.report.page import write_report
+from crossmimic.training import distributed
+from crossmimic.training.folder import Run, RunConfig, require_unused
+from crossmimic.training.loop import Loop
+
+_FOR_VIDEO = "egobridge-video"
+_SAMPLES_FOR_REPORT = 200
+# Pictures with a longer side are taken to be of the real world.
+_LARGEST_TOY = 160
+_REPLAN_SECONDS = 0.5
+_TRANSFORMERS_OWN = {
+    "heads",
+    "dropout",
+    "smooth_below",
+    "halve_wrists",
+    "tune_stem",
+    "labeller_steps",
+}
+
+
+def cotrain(
+    target: StrPath | Sequence[StrPath],
+    out: StrPath,
+    *,
+    source: StrPath | Sequence[StrPath] | None = None,
+    mapping: StrPath | None = None,
+    init: StrPath | None = None,
+    env: str | None = None,
+    look: str = "default",
+    method: str | None = None,
+    preset: str = "fast",
+    **overrides: Any,
+) -> Path:
+    """Learn one policy for the target's body from all the datasets, and return the run's folder.
+
+    Args:
+        target: the robot's datasets.
+        out: a new or empty folder.
+        source: datasets of other bodies, or videos of them.
+        mapping: a TOML file that says what cameras and columns mean, where the files do not.
+        init: a co-trained run whose network and weights to start from.
+        env: where the policy is scored as it learns. Training itself needs no simulator.
+        look: that environment's appearance.
+        method: one that `crossmimic cotrain --help` lists. By default `egobridge`; where a source
+            has no actions, `egobridge-video`; and where there is none, `target-only`.
+        preset: `fast`, `paper` or `smoke`.
+        overrides: any setting of `crossmimic cotrain --help`, such as `steps` or `seed`.
+
+    Raises:
+        UserError: on bad input, before anything is written.
+    """
+    targets, sources = _paths(target), _paths(source or ())
+    chooses, method = method is None, method or ("egobridge" if sources else "target-only")
+    earlier = earlier_policy(init) if init else None
+    overrides = inherited(init, method, overrides) if init else overrides
+    settings = resolve(method, preset, overrides)
+    require_unused(out)
+    if settings.use_sources and not sources:
+        raise UserError(f"{method} needs a second body. Give --source, or --method target-only.")
+    if look != "default" and not env:
+        raise UserError("--look dresses an environment. Give --env too, or leave it out.")
+    sources = sources if settings.use_sources else []
+    opened = open_all(targets, sources, mapping, settings.only, settings.skip)
+    unlabelled = [each.path for each in opened[1] if isinstance(each, Footage)]
+    method = _FOR_VIDEO if unlabelled and chooses else method
+    suited = _suited(opened[0][0], preset, {**METHODS[method], **overrides})
+    settings = resolve(method, preset, suited | overrides)
+    if unlabelled and not settings.labeller_steps:
+        raise UserError(
+            f"{unlabelled[0]} has no actions, which {method} needs. Give --method {_FOR_VIDEO}, "
+            "which infers them."
+        )
+    config = RunConfig(
+        kind="cotrain",
+        env=env,
+        look=look,
+        method=method,
+        preset=preset,
+        target=targets,
+        source=sources,
+        mapping=str(Path(mapping).absolute()) if mapping else None,
+        init=str(Path(init).absolute()) if init else None,
+        settings=settings.model_dump(),
+    )
+    with distributed.assembled(), ExitStack() as stack:
+        with _env(config) as trial:
+            prepared = prepare(*opened, settings, trial, earlier, out)
+        # No process may find the folder in use by the leader.
+        distributed.meet()
+        run = Run(Path(out), config)
+        if distributed.leads():
+            stored = {"samples": _samples(prepared.windows), "inferred": prepared.inferred}
+            kept = {name: tree for name, tree in stored.items() if tree}
+            run = stack.enter_context(Run.create(out, config, **kept))
+        _train(run, prepared, *opened)
+    return run.path
+
+
+def continue_cotraining(run: Run) -> None:
+    config, settings = run.config, CotrainSettings.parse(run.config.settings)
+    start = run.path if run.policy_path.exists() else config.init
+    opened = open_all(config.target, config.source, config.mapping, settings.only, settings.skip)
+    earlier = earlier_policy(start) if start else None
+    inferred = run.tensors("inferred") if run.has_tensors("inferred") else None
+    with _env(config) as trial:
+        prepared = prepare(
+            *opened, settings, trial, earlier, inferred=inferred, resumes=start == run.path
+        )
+    if not _alike(_samples(prepared.windows), run.tensors("samples")):
+        raise UserError(
+            f"The datasets or the mapping of {run.path} have changed since it began. Restore "
+            "them, or start a new run with this one as --init."
+        )
+    _train(run, prepared, *opened)
+
+
+def _train(
+    run: Run,
+    prepared: Prepared,
+    targets: Sequence[Demonstrations],
+    sources: Sequence[Demonstrations | Footage],
+) -> None:
+    if distributed.leads():
+        keep_history(run, prepared.learner.policy, targets, sources)
+    scene = Scene(run.config.env, run.config.look) if run.config.env else None
+    Loop(run, prepared.settings, prepared.learner, scene, prepared.measure).train()
+    if distributed.leads():
+        keep_verdict(run, targets)
+        write_report(run)
+
+
+def open_all(
+    target: Sequence[StrPath],
+    source: Sequence[StrPath],
+    mapping: StrPath | None,
+    only: str = "",
+    skip: str = "",
+) -> tuple[list[Demonstrations], list[Demonstrations | Footage]]:
+    if not target:
+        raise UserError("There is no target dataset. Give --target the robot's demonstrations.")
+    if (only or skip) and len(target) > 1:
+        raise UserError("With several targets, set `only` and `skip` for each in a --mapping.")
+    entries = read_mapping(mapping, [*target, *source])
+    opened = (Demonstrations.open(path, entries, needs_head=bool(source)) for path in target)
+    targets = [replace(each, dataset=select_episodes(each.dataset, only, skip)) for each in opened]
+    return targets, [open_source(path, entries) for path in source]
+
+
+def _suited(target: Demonstrations, preset: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The network that suits the target's cameras and body, and what follows from them."""
+    dataset, policy = target.dataset, given.get("policy")
+    height, width = dataset.cameras[target.cameras[0]]
+    # The small network sees one camera, and of that only the central square.
+    is_toy = not (target.sides or target.cameras[1:]) and height == width <= _LARGEST_TOY
+    if policy is None and not is_toy:
+        is_papers = target.sides or preset == "paper" or _TRANSFORMERS_OWN & given.keys()
+        policy = "transformer" if is_papers else "ensemble"
+    if policy != "ensemble":
+        return {"policy": policy} if policy else {}
+    size = min(max(height, width, 32) // 8 * 8, ENSEMBLE["size"])
+    executed = min(max(round(_REPLAN_SECONDS * dataset.fps), 1), 256)
+    return {"policy": policy, "executed": executed} | ({} if preset == "smoke" else {"size": size})
+
+
+def _env(config: RunConfig) -> AbstractContextManager[Env | None]:
+    return closing(make_env(config.env, config.look)) if config.env else nullcontext()
+
+
+def _samples(windows: Sequence[ChunkDataset]) -> Tree:
+    """Kept in the run, so that its report can be drawn without the datasets."""
+    return {
+        str(index): domain.take(domain.spread(_SAMPLES_FOR_REPORT)).tensors
+        for index, domain in enumerate(windows)
+    }
+
+
+def _alike(now: Tree, then: Tree) -> bool:
+    """But for rounding, which differs between machines."""
+    a, b = (
+        torch.cat([each[key]["actions"].flatten() for key in sorted(each)]) for each in (now, then)
+    )
+    return a.shape == b.shape and torch.allclose(a, b, atol=1e-4, equal_nan=True)
+
+
+def _paths(given: StrPath | Sequence[StrPath]) -> list[str]:
+    """Absolute, so that the run can be resumed from any folder, and each once."""
+    paths = [given] if isinstance(given, str | os.PathLike) else given
+    return [*{Path(path).resolve(): str(Path(path).absolute()) for path in paths}.values()]

@@ -1,0 +1,43 @@
+"""Things of one kind by name. Other packages add theirs through entry points."""
+
+import functools
+import pkgutil
+from collections.abc import Iterator, Mapping
+from importlib.metadata import entry_points
+from typing import Generic, TypeVar
+
+from crossmimic.core.errors import UserError, first_line, unknown_name
+
+T = TypeVar("T")
+
+
+class Registry(Generic[T]):
+    """Each is named as `module:object`, and imported on first use."""
+
+    def __init__(self, kind: str, group: str, built_in: Mapping[str, str]) -> None:
+        self._kind, self._group, self._built_in = kind, group, built_in
+
+    def __iter__(self) -> Iterator[str]:
+        """The built-in names, in their order, and then the others."""
+        return iter(self._paths)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._paths
+
+    def __getitem__(self, name: str) -> T:
+        if name not in self:
+            raise unknown_name(self._kind, name, self)
+        try:
+            found: T = pkgutil.resolve_name(path := self._paths[name])
+        except (ImportError, AttributeError) as error:
+            raise UserError(
+                f"Cannot load the {self._kind} {name} from {path} ({first_line(error)}). "
+                "Install its package again, or remove it."
+            ) from error
+        return found
+
+    @functools.cached_property
+    def _paths(self) -> dict[str, str]:
+        added = {each.name: each.value for each in entry_points(group=self._group)}
+        # No package may change what a built-in name, and so a stored run, means.
+        return {**self._built_in, **dict(sorted(added.items())), **self._built_in}

@@ -1,0 +1,1 @@
+"""The commands that do not train: each is one function."""

@@ -1,0 +1,112 @@
+"""What this machine can do, and how to mend what it cannot."""
+
+import importlib
+import importlib.metadata
+import shutil
+import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from crossmimic.core.errors import INSTALL_EGL, first_line
+
+_DECODERS = {"H.264": "h264", "HEVC": "hevc", "VP9": "vp9", "AV1": "libdav1d"}
+_EXTRAS = {
+    "aria": ("projectaria_tools.core", "Project Aria's recordings"),
+    "events": ("faery", "event cameras' files"),
+    "onnx": ("onnxscript", "export"),
+    "ray": ("ray", "sweep --ray"),
+    "tensorboard": ("tensorboard", "--tensorboard"),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    status: Literal["ok", "absent", "broken"]
+    """Only what is optional can be absent."""
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.status:7} {self.subject:12} {self.detail}"
+
+
+def examine() -> list[Finding]:
+    return [
+        _tried("PyTorch", _pytorch, "Run: pip install --force-reinstall torch"),
+        _tried("GPU", _gpu, "Training uses the CPU.", optional=True),
+        _tried("renderer", _renderer, f"Unset MUJOCO_GL; on Debian or Ubuntu, run: {INSTALL_EGL}"),
+        _tried("codecs", _codecs, "Run: pip install --force-reinstall --only-binary av av"),
+        *map(_extra, _EXTRAS),
+    ]
+
+
+def _tried(subject: str, check: Callable[[], str], mend: str, *, optional: bool = False) -> Finding:
+    try:
+        return Finding(subject, "ok", check())
+    except Exception as error:  # A broken installation can raise anything.
+        cause = first_line(error.__cause__ or error).rstrip(".")
+        return Finding(subject, "absent" if optional else "broken", f"{cause}. {mend}")
+
+
+def _pytorch() -> str:
+    import torch
+
+    from crossmimic.models.devices import has_bfloat16
+    from crossmimic.training.room import memory_limit
+
+    kind = "with" if has_bfloat16("cpu") else "without"
+    return f"{torch.__version__}; a CPU {kind} bfloat16; {memory_limit() / 1e9:.0f} GB of memory"
+
+
+def _gpu() -> str:
+    import torch
+
+    if torch.cuda.is_available():
+        torch.ones(1, device="cuda").sum().item()
+        return f"{torch.cuda.device_count()} of {torch.cuda.get_device_name()}"
+    if not shutil.which("nvidia-smi"):
+        raise RuntimeError("No NVIDIA driver is installed")
+    if torch.version.cuda is None:
+        raise RuntimeError("This PyTorch is built without CUDA: get another from pytorch.org")
+    raise RuntimeError("PyTorch sees no GPU: check nvidia-smi and CUDA_VISIBLE_DEVICES")
+
+
+def _renderer() -> str:
+    from crossmimic.envs.registry import make_env
+    from crossmimic.envs.simulator import render
+
+    with closing(make_env("walker-walk")) as env:
+        env.reset(seed=0)
+        if not render(env).any():
+            raise RuntimeError("The picture is black")
+    return f"MuJoCo {importlib.metadata.version('mujoco')} draws walker"
+
+
+def _codecs() -> str:
+    import av
+    import numpy as np
+
+    from crossmimic.data import video
+
+    with tempfile.TemporaryDirectory() as folder:
+        video.write_video(
+            file := Path(folder) / "trial.mp4", np.zeros((2, 32, 32, 3), np.uint8), 10
+        )
+        list(video.decode(file))
+    if missing := [name for name, codec in _DECODERS.items() if codec not in av.codecs_available]:
+        raise RuntimeError(f"PyAV cannot read {', '.join(missing)}")
+    return f"PyAV {av.__version__} writes H.264, and reads {', '.join(_DECODERS)}"
+
+
+def _extra(name: str) -> Finding:
+    module, purpose = _EXTRAS[name]
+
+    def check() -> str:
+        importlib.import_module(module)
+        return f"for {purpose}"
+
+    mend = f"For {purpose}, run: pip install 'crossmimic[{name}]'"
+    return _tried(name, check, mend, optional=True)

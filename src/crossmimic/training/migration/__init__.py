@@ -1,0 +1,1 @@
+"""What earlier formats of a run lack, or call otherwise."""

@@ -1,0 +1,7 @@
+"""The settings of `cotrain` in format 1."""
+
+from typing import Any
+
+
+def upgraded(settings: dict[str, Any]) -> dict[str, Any]:
+    return settings
