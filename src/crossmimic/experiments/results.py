@@ -2,7 +2,6 @@
 
 import csv
 import dataclasses
-import io
 import json
 import subprocess
 from dataclasses import dataclass
@@ -39,19 +38,19 @@ _IDENTITY = ("setting", "method", "preset", "seed")
 
 
 def read_results(file: Path) -> list[dict[str, str]]:
-    # A spreadsheet that saves the file puts a byte order mark before it, and blank rows after it.
-    text = file.read_text(encoding="utf-8-sig", errors="replace") if file.exists() else ""
-    cells = ([cell.strip() for cell in row] for row in csv.reader(io.StringIO(text)))
-    header, *rows = [row for row in cells if any(row)] or [_COLUMNS]
-    if sorted(header) != sorted(_COLUMNS):
-        raise UserError(
-            f"{file} begins with {','.join(header)!r}, and not with the comma-separated columns "
-            f"{','.join(_COLUMNS)}. Mend it, or move it away."
-        )
-    for row in rows:
-        if len(row) != len(header) or not row[header.index("seed")].isdecimal():
-            raise UserError(f"{file} has a row that is no run's: {','.join(row)!r}. Remove it.")
-    return [dict(zip(header, row, strict=True)) for row in rows]
+    """No rows where there is no file."""
+    if not file.exists():
+        return []
+    way_out = f"Save it as UTF-8 with the columns {','.join(_COLUMNS)}, or move it away."
+    try:
+        with file.open(encoding="utf-8-sig", newline="") as lines:
+            rows = [*csv.DictReader(lines)]
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise UserError(f"Cannot read {file} ({error}). {way_out}") from error
+    for number, row in enumerate(rows, 1):
+        if row.keys() != set(_COLUMNS) or None in row.values() or not row["seed"].isdecimal():
+            raise UserError(f"Row {number} of {file} is not a run's result. {way_out}")
+    return rows
 
 
 def store_result(file: Path, result: Result) -> None:
@@ -63,19 +62,20 @@ def store_result(file: Path, result: Result) -> None:
         writer = csv.DictWriter(lines, _COLUMNS, lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows[identity] for identity in sorted(rows))
-    write_text(_beside(file, new, ".json"), json.dumps(result.scores) + "\n")
+    write_text(beside(file, new, ".json"), json.dumps(result.scores) + "\n")
     if result.curve:
-        write_text(_beside(file, new, ".curve.json"), json.dumps(result.curve) + "\n")
+        write_text(beside(file, new, ".curve.json"), json.dumps(result.curve) + "\n")
 
 
 def read_curve(file: Path, row: dict[str, str]) -> dict[int, float]:
     """Empty where the row has none."""
-    stored = _beside(file, row, ".curve.json")
+    stored = beside(file, row, ".curve.json")
     points = json.loads(stored.read_bytes()) if stored.exists() else {}
     return {int(step): value for step, value in points.items()}
 
 
-def _beside(file: Path, row: dict[str, str], suffix: str) -> Path:
+def beside(file: Path, row: dict[str, str], suffix: str) -> Path:
+    """The file of the row's episodes or curve."""
     return file.with_suffix("") / ("_".join(row[name] for name in _IDENTITY) + suffix)
 
 
