@@ -1,4 +1,4 @@
-"""docs/recordings.md, run as it is written."""
+"""docs/how-to/recordings.md, run as it is written."""
 
 import re
 import shlex
@@ -14,7 +14,7 @@ import numpy as np
 import crossmimic
 from crossmimic.data.episode_video import picture_shape
 
-GUIDE = (Path(__file__).parents[1] / "docs/recordings.md").read_text()
+GUIDE = (Path(__file__).parents[1] / "docs/how-to/recordings.md").read_text()
 
 
 class Robot:

@@ -102,7 +102,7 @@ def test_what_an_environment_lacks_is_refused(cli, toy_videos, tmp_path, env, fl
 def test_the_guide_runs_as_it_is_written(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(ROOT / "examples")
-    guide, names = (ROOT / "docs/own-environment.md").read_text(), {}
+    guide, names = (ROOT / "docs/how-to/own-environment.md").read_text(), {}
     for language, text in re.findall(r"```(\w+)\n(.*?)```", guide, re.DOTALL):
         if language == "python":
             exec(text, names)
