@@ -6,16 +6,21 @@ from collections.abc import Iterator, Mapping
 from importlib.metadata import entry_points
 from typing import Generic, TypeVar
 
-from crossmimic.core.errors import UserError, first_line, unknown_name
+from crossmimic.core.errors import UserError, first_line, missing_extra, unknown_name
 
 T = TypeVar("T")
 
 
 class Registry(Generic[T]):
-    """Each is named as `module:object`, and imported on first use."""
+    """Each is named as `module:object`, and imported on first use.
 
-    def __init__(self, kind: str, group: str, built_in: Mapping[str, str]) -> None:
-        self._kind, self._group, self._built_in = kind, group, built_in
+    `extra` is the one of ours that has the packages which the built-in ones import.
+    """
+
+    def __init__(
+        self, kind: str, group: str, built_in: Mapping[str, str], extra: str | None = None
+    ) -> None:
+        self._kind, self._group, self._built_in, self._extra = kind, group, built_in, extra
 
     def __iter__(self) -> Iterator[str]:
         """The built-in names, in their order, and then the others."""
@@ -30,6 +35,8 @@ class Registry(Generic[T]):
         try:
             found: T = pkgutil.resolve_name(path := self._paths[name])
         except (ImportError, AttributeError) as error:
+            if self._extra and name in self._built_in and isinstance(error, ModuleNotFoundError):
+                raise missing_extra(f"The {self._kind} {name}", self._extra) from error
             raise UserError(
                 f"Cannot load the {self._kind} {name} from {path} ({first_line(error)}). "
                 "Install its package again, or remove it."

@@ -1,1 +1,17 @@
-"""The benchmarks, each with its simulator, looks and expert. No code below names one."""
+"""The benchmarks, each with its simulator, looks and expert. No code below names one.
+
+Each folder's `task.py` holds its `Task`s, and is imported when one of them is first used.
+"""
+
+from crossmimic.tasks.dm_control import NAMES
+
+BUILT_IN = {
+    **dict.fromkeys(NAMES, "crossmimic.tasks.dm_control.task:WITHOUT_EXPERT"),
+    "walker-walk": "crossmimic.tasks.dm_control.task:WALKER_WALK",
+    "adroit-door": "crossmimic.tasks.adroit.task:DOOR",
+    "adroit-hammer": "crossmimic.tasks.adroit.task:HAMMER",
+    "pusht": "crossmimic.tasks.pusht.task:PUSHT",
+    "pusht-circle": "crossmimic.tasks.pusht.task:PUSHT",
+    "drawer": "crossmimic.tasks.drawer.task:ARM",
+    "drawer-hand": "crossmimic.tasks.drawer.task:HAND",
+}

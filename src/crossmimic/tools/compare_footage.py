@@ -18,10 +18,10 @@ from crossmimic.data.footage import Footage
 from crossmimic.data.framing import Picture
 from crossmimic.data.video import write_video
 from crossmimic.data.video_files import find_videos
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.registry import find_task, make_env
 from crossmimic.envs.simulator import picture_aspect
 from crossmimic.report.pictures import beside_events, enlarged, require_new_video
-from crossmimic.tools.record import demonstrator, ships_expert
+from crossmimic.tools.record import demonstrator
 from crossmimic.training import rollout
 
 # Of each side: this many clips, of this many decisions.
@@ -43,7 +43,7 @@ def compare(
     """Figures by name, and warnings. Writes both sides and their events to the video `out`."""
     settings, files = resolve("eb-laifo", "fast", overrides), find_videos(path)
     file = require_new_video(out) if out else None
-    expert = expert or (None if ships_expert(env) else "random")
+    expert = expert or (None if find_task(env).expert else "random")
     with closing(make_env(env, look, settings.size)) as scene:
         policy, repeat = demonstrator(env, scene, expert), settings.action_repeat
         rate = scene.metadata["render_fps"] / repeat

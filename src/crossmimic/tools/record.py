@@ -5,8 +5,6 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-import safetensors.torch
-import torch
 
 from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.core.files import StrPath
@@ -15,41 +13,23 @@ from crossmimic.data.lerobot.info import STATE
 from crossmimic.data.lerobot.writer import write_lerobot
 from crossmimic.data.video import write_video
 from crossmimic.envs.random_actions import RandomActions
-from crossmimic.envs.registry import Env, make_env
+from crossmimic.envs.registry import Env, find_task, make_env
 from crossmimic.envs.simulator import read_proprioception
-from crossmimic.tasks.drawer.expert import DrawerExpert
-from crossmimic.tasks.drawer.logs import write_drawer
-from crossmimic.tasks.drawer.scene import BODIES
-from crossmimic.tasks.pusht.expert import PusherExpert
-from crossmimic.tasks.pusht.scene import PUSHERS
 from crossmimic.training import console, rollout
 from crossmimic.training.evaluation import require_fit
 from crossmimic.training.folder import require_unused
 from crossmimic.training.policies import load_policy, read_policy
 
-_SHIPPED = Path(__file__).parents[1] / "tasks"
 _FORMATS = ("mp4", "lerobot")
-_FOR_COTRAINING = (*PUSHERS, *BODIES)
 
 
 def shipped_expert(env: str) -> Policy:
-    if env in BODIES:
-        return DrawerExpert(env)
-    if env in PUSHERS:
-        with torch.random.fork_rng([]):
-            expert = PusherExpert()
-        expert.load_state_dict(safetensors.torch.load_file(_SHIPPED / "pusht/pusht.safetensors"))
-        return expert
-    if not ships_expert(env):
+    if (expert := find_task(env).expert) is None:
         raise UserError(
             f"No expert ships for {env}. Train one with `crossmimic train-expert --env {env} "
             "--out RUN`, then pass --expert RUN."
         )
-    return read_policy(next(_SHIPPED.glob(f"*/{env}.safetensors")))
-
-
-def ships_expert(env: str) -> bool:
-    return env in _FOR_COTRAINING or any(_SHIPPED.glob(f"*/{env}.safetensors"))
+    return read_policy(expert) if isinstance(expert, Path) else expert(env)
 
 
 def demonstrator(env: str, scene: Env, expert: StrPath | None) -> Policy:
@@ -74,8 +54,8 @@ def record(
     max_steps: int = rollout.MAX_EPISODE_STEPS,
 ) -> list[float]:
     """Write a frame per control step, as MP4 files or as LeRobot. Returns the episodes' scores."""
-    format = format or ("lerobot" if env in _FOR_COTRAINING else "mp4")
-    size = (96 if env in _FOR_COTRAINING else 64) if size is None else size
+    task = find_task(env)
+    format, size = format or task.format, task.size if size is None else size
     if format not in _FORMATS:
         raise unknown_name("format", format, _FORMATS)
     if not 1 <= episodes <= 100_000 or not 0 <= seed < 10_000:
@@ -105,8 +85,8 @@ def record(
         if format == "mp4":
             for index, played in enumerate(rollouts()):
                 write_video(folder / f"episode_{index:05}.mp4", played.frames, fps)
-        elif env in BODIES:
-            write_drawer(folder, env, rollouts(), size)
+        elif task.write_dataset:
+            task.write_dataset(env, folder, rollouts(), size)
         else:
             write_lerobot(
                 folder,

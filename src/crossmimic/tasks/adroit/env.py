@@ -3,20 +3,15 @@
 from typing import Any
 
 import gymnasium
+import mujoco
 import numpy as np
 from gymnasium.spaces import Box, Dict
 from numpy.typing import NDArray
 
-from crossmimic.envs.headless import prefer_headless
+from crossmimic.envs.renderer import Renderer
 from crossmimic.tasks.adroit import scene
+from crossmimic.tasks.adroit.goals import GOALS
 from crossmimic.tasks.adroit.recipe import FAST
-from crossmimic.tasks.adroit.tasks import TASKS
-
-prefer_headless()
-
-import mujoco  # noqa: E402
-
-from crossmimic.envs.renderer import Renderer  # noqa: E402
 
 Observation = dict[str, NDArray[np.float64]]
 
@@ -39,12 +34,10 @@ class AdroitEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         "task_weight": 1,
     }
 
-    def __init__(
-        self, task: str, look: str = "default", size: int = 64, render_mode: str | None = None
-    ) -> None:
-        self._task, self._size, self.render_mode = TASKS[task], size, render_mode
+    def __init__(self, task: str, look: str, size: int, render_mode: str | None) -> None:
+        self._goal, self._size, self.render_mode = GOALS[task], size, render_mode
         self.metadata = {**self.metadata, "fast": FAST[task]}
-        self._model = scene.build(self._task, look)
+        self._model = scene.build(self._goal, look)
         self._data = mujoco.MjData(self._model)
         self._renderer: Renderer | None = None
         first = self._model.joint("WRJ1").id
@@ -59,7 +52,7 @@ class AdroitEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
-        self._model.body(self._task.placed).pos = self.np_random.uniform(*self._task.places)
+        self._model.body(self._goal.placed).pos = self.np_random.uniform(*self._goal.places)
         mujoco.mj_resetData(self._model, self._data)
         mujoco.mj_forward(self._model, self._data)
         self._held = 0
@@ -71,9 +64,9 @@ class AdroitEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         low, high = self._model.actuator_ctrlrange.T
         self._data.ctrl = low + (np.clip(action, -1, 1) + 1.0) / 2 * (high - low)
         mujoco.mj_step(self._model, self._data, _TICKS)
-        self._held += self._task.is_at_goal(self._data)
+        self._held += self._goal.is_at_goal(self._data)
         info = {"is_success": self._held > _STEPS_TO_HOLD}
-        return self._observe(), self._task.reward(self._data), False, False, info
+        return self._observe(), self._goal.reward(self._data), False, False, info
 
     def render(self) -> Any:
         self._renderer = self._renderer or Renderer(self._model, self._size)
@@ -86,5 +79,5 @@ class AdroitEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
 
     def _observe(self) -> Observation:
         data, others = self._data, ~self._in_hand
-        rest = data.qpos[others], data.qvel[others], *self._task.landmarks(data)
+        rest = data.qpos[others], data.qvel[others], *self._goal.landmarks(data)
         return {"agent_pos": data.qpos[self._in_hand], "scene": np.concatenate(rest)}

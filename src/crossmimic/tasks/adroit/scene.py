@@ -3,13 +3,10 @@
 import importlib.metadata
 from typing import Any
 
+import mujoco
+
 from crossmimic.core.errors import unknown_name
-from crossmimic.envs.headless import prefer_headless
-from crossmimic.tasks.adroit.tasks import Task
-
-prefer_headless()
-
-import mujoco  # noqa: E402
+from crossmimic.tasks.adroit.goals import Goal
 
 LOOKS = "default", "light", "color"
 CAMERA = "top"
@@ -19,14 +16,14 @@ _MESHES, _SHAPES, _HIDDEN = 1, 4, 3
 """Groups of geoms: the hand as it is usually drawn, as it collides, and one that is not shown."""
 
 
-def build(task: Task, look: str) -> Any:
+def build(goal: Goal, look: str) -> Any:
     if look not in LOOKS:
         raise unknown_name("look", look, LOOKS)
     # Importing the package would register its environments, and print a notice.
     package = importlib.metadata.distribution("gymnasium-robotics")
-    file = package.locate_file(f"gymnasium_robotics/envs/assets/adroit_hand/{task.file}")
+    file = package.locate_file(f"gymnasium_robotics/envs/assets/adroit_hand/{goal.file}")
     spec = mujoco.MjSpec.from_file(str(file))
-    spec.worldbody.add_camera(name=CAMERA, pos=[0, 0, task.camera_height], euler=[0, 0, 3.14])
+    spec.worldbody.add_camera(name=CAMERA, pos=[0, 0, goal.camera_height], euler=[0, 0, 3.14])
     model = spec.compile()
 
     for index in range(model.actuator("A_WRJ1").id, model.nu):

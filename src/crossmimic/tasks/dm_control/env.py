@@ -6,26 +6,22 @@ from typing import Any
 from xml.etree import ElementTree
 
 import gymnasium
+import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
 from crossmimic.core.errors import unknown_name
-from crossmimic.envs.headless import no_renderer, prefer_headless
+from crossmimic.envs.headless import no_renderer
+from crossmimic.envs.renderer import Renderer
 from crossmimic.tasks.dm_control.looks import LOOKS, Look
 
-prefer_headless()
-
 try:
-    import mujoco
     from dm_control import suite
-except ImportError as error:
+except ModuleNotFoundError:
+    raise
+except (ImportError, AttributeError, RuntimeError) as error:
     # dm_control opens EGL's display as it is imported.
     raise no_renderer(error) from error
-
-from crossmimic.envs.renderer import Renderer  # noqa: E402
-
-# The lqr tasks have unbounded actions and no time limit.
-TASKS = {f"{domain}-{task}": (domain, task) for domain, task in suite.ALL_TASKS if domain != "lqr"}
 
 
 class DmControlEnv(gymnasium.Env[NDArray[np.float64], NDArray[np.float32]]):
@@ -33,12 +29,10 @@ class DmControlEnv(gymnasium.Env[NDArray[np.float64], NDArray[np.float32]]):
 
     metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
 
-    def __init__(
-        self, task: str, look: str = "default", size: int = 64, render_mode: str | None = None
-    ) -> None:
+    def __init__(self, task: str, look: str, size: int, render_mode: str | None) -> None:
         if look not in LOOKS:
             raise unknown_name("look", look, LOOKS)
-        domain, name = TASKS[task]
+        domain, name = task.split("-")
         self._random = np.random.RandomState()
         with _dressed(getattr(suite, domain).Physics, LOOKS[look]):
             self._env = suite.load(

@@ -22,7 +22,7 @@ _SWAY = np.array([0.015, 0.015, 0.01, 0.04, 0.03, 0.02])
 _SWAYS_A_SECOND = 0.2, 0.7
 
 
-class Arm:
+class ArmBody:
     """Its servos are its joints, and its head stands still."""
 
     fps, wrist_cameras = 50, (WRIST,)
@@ -46,7 +46,7 @@ class Arm:
         return joints.double().numpy()
 
 
-class Hand:
+class HandBody:
     """It floats where it is drawn to. Its head starts a little off the robot's, and sways."""
 
     fps, wrist_cameras = 30, ()

@@ -3,21 +3,16 @@
 from typing import Any
 
 import gymnasium
+import mujoco
 import numpy as np
 from gymnasium.spaces import Box, Dict
 from numpy.typing import NDArray
 
 from crossmimic.core.errors import unknown_name
 from crossmimic.core.types import Frames
-from crossmimic.envs.headless import prefer_headless
+from crossmimic.envs.renderer import Renderer
 from crossmimic.tasks.drawer import scene
-from crossmimic.tasks.drawer.bodies import Arm, Hand
-
-prefer_headless()
-
-import mujoco  # noqa: E402
-
-from crossmimic.envs.renderer import Renderer  # noqa: E402
+from crossmimic.tasks.drawer.bodies import ArmBody, HandBody
 
 Observation = dict[str, NDArray[np.float64]]
 
@@ -41,13 +36,11 @@ class DrawerEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
 
     metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
 
-    def __init__(
-        self, task: str, look: str = "default", size: int = 96, render_mode: str | None = None
-    ) -> None:
+    def __init__(self, task: str, look: str, size: int, render_mode: str | None) -> None:
         if look not in scene.LOOKS:
             raise unknown_name("look", look, scene.LOOKS)
         self._look, self._size, self.render_mode = scene.LOOKS[look], size, render_mode
-        self._body = Arm() if task == scene.ARM else Hand()
+        self._body = ArmBody() if task == scene.ARM else HandBody()
         self._model = mujoco.MjModel.from_xml_string(scene.model_xml(task, self._look))
         self._data = mujoco.MjData(self._model)
         self._renderer: Renderer | None = None

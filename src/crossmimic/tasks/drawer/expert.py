@@ -11,7 +11,7 @@ from scipy.interpolate import PchipInterpolator
 
 from crossmimic.core.types import Vector
 from crossmimic.tasks.drawer import scene
-from crossmimic.tasks.drawer.bodies import Arm, Array, Hand
+from crossmimic.tasks.drawer.bodies import ArmBody, Array, HandBody
 
 _OPEN, _CLOSED = 1, 0
 # Of a waypoint that only leads to the next, and of one that matters, in metres.
@@ -32,7 +32,7 @@ class DrawerExpert:
     observes = "state"
 
     def __init__(self, task: str) -> None:
-        self._body: Arm | Hand = Arm() if task == scene.ARM else Hand()
+        self._body: ArmBody | HandBody = ArmBody() if task == scene.ARM else HandBody()
         self._manner = Manner(1, 0) if task == scene.ARM else Manner(0.5, 0.03)
         self.action_dim = len(self._body.names.action_names)
         self.state_dim = self.action_dim + sum(_AFTER_THE_SERVOS)

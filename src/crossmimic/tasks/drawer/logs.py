@@ -14,7 +14,7 @@ from crossmimic.data.lerobot.info import ACTION, STATE
 from crossmimic.data.lerobot.writer import Writer
 from crossmimic.kinematics import rigid
 from crossmimic.tasks.drawer import scene
-from crossmimic.tasks.drawer.bodies import STILL_HEAD, Arm, Array, Hand
+from crossmimic.tasks.drawer.bodies import STILL_HEAD, ArmBody, Array, HandBody
 from crossmimic.training.rollout import Rollout
 
 HEAD, MAPPING, DRAWER = "observation.images.head", "mapping.toml", "next.drawer"
@@ -26,16 +26,16 @@ _HAND_NOISE, _HEAD_NOISE = (0.003, 0.05), (0.001, 0.002)
 _HAND_LOSS, _HEAD_LOSS, _LONGEST_LOSS = 0.01, 0.002, 8
 
 
-def write_drawer(folder: Path, task: str, rollouts: Iterable[Rollout], size: int) -> None:
+def write_drawer(task: str, folder: Path, rollouts: Iterable[Rollout], size: int) -> None:
     """The rewards and the open drawer's place are labels for analysis. No training reads them."""
     focus = size / 2 / np.tan(np.radians(scene.FIELD_OF_VIEW) / 2)
     intrinsics = [float(focus), float(focus), size / 2, size / 2]
     hand = named.sided("right", named.POSE)
     names = {named.CAMERA_POSE: named.POSE, named.INTRINSICS: named.INTRINSIC_NAMES}
     writer = (
-        Writer(folder, Arm.fps, Arm.names, head=HEAD)
+        Writer(folder, ArmBody.fps, ArmBody.names, head=HEAD)
         if task == scene.ARM
-        else Writer(folder, Hand.fps, Body(named.HUMAN, hand, hand), names, HEAD)
+        else Writer(folder, HandBody.fps, Body(named.HUMAN, hand, hand), names, HEAD)
     )
     for played in rollouts:
         seen = {

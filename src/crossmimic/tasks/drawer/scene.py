@@ -58,10 +58,8 @@ def centre(cell: Cell) -> NDArray[np.float64]:
 
 
 def model_xml(body: str, look: Look) -> str:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("crossmimic", "envs/drawer"), undefined=jinja2.StrictUndefined
-    )
-    return templates.get_template("scene.xml.jinja").render(
+    template = Path(__file__).with_name("scene.xml.jinja").read_text(encoding="utf-8")
+    return jinja2.Template(template, undefined=jinja2.StrictUndefined).render(
         is_arm=body == ARM,
         look=look,
         fronts=[centre(cell) for cell in CELLS],

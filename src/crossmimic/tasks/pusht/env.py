@@ -39,9 +39,7 @@ class PushTEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         "score": "best",
     }
 
-    def __init__(
-        self, task: str, look: str = "default", size: int = 96, render_mode: str | None = None
-    ) -> None:
+    def __init__(self, task: str, look: str, size: int, render_mode: str | None) -> None:
         if look not in scene.LOOKS:
             raise unknown_name("look", look, scene.LOOKS)
         self._shape, paint = scene.PUSHERS[task], scene.LOOKS[look]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
@@ -57,6 +58,14 @@ class PusherExpert(nn.Module):
 
     def save(self, path: Path) -> None:
         write_tensors(path, {name: weight.half() for name, weight in self.state_dict().items()})
+
+
+def load_expert(_task: str) -> PusherExpert:
+    with torch.random.fork_rng([]):
+        expert = PusherExpert()
+    weights = safetensors.torch.load_file(Path(__file__).with_name("pusht.safetensors"))
+    expert.load_state_dict(weights)
+    return expert
 
 
 def _features(states: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-class Task(ABC):
+class Goal(ABC):
     """`data` is MuJoCo's."""
 
     file: str
@@ -30,7 +30,7 @@ class Task(ABC):
         """The positions that matter, and the ways between them."""
 
 
-class Door(Task):
+class Door(Goal):
     file, camera_height = "adroit_door.xml", 1.5
     placed, places = "frame", ((-0.3, 0.25, 0.252), (-0.2, 0.35, 0.35))
 
@@ -50,7 +50,7 @@ class Door(Task):
         return float(data.joint("door_hinge").qpos[0])
 
 
-class Hammer(Task):
+class Hammer(Goal):
     file, camera_height = "adroit_hammer.xml", 1.1
     placed, places = "nail_board", ((0.05, 0, 0.1), (0.05, 0, 0.25))
 
@@ -69,4 +69,4 @@ class Hammer(Task):
         return float(np.linalg.norm(data.site("S_target").xpos - data.site("nail_goal").xpos))
 
 
-TASKS: Mapping[str, Task] = {"adroit-door": Door(), "adroit-hammer": Hammer()}
+GOALS: Mapping[str, Goal] = {"adroit-door": Door(), "adroit-hammer": Hammer()}
