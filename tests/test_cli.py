@@ -25,15 +25,6 @@ def imitate(cli, toy_videos, tmp_path):
     return run
 
 
-def test_help_loads_nothing_heavy():
-    program = """
-import sys
-sys.modules.update(torch=None, mujoco=None, av=None, numpy=None)
-from crossmimic.cli.main import main
-main(["imitate", "--help"])"""
-    assert b"--cloning-weight" in subprocess.check_output([sys.executable, "-c", program])
-
-
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

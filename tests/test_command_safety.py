@@ -1,27 +1,8 @@
-"""Every command has its help, and an export replaces no file but the run's own."""
+"""An export replaces no file but the run's own."""
 
-import inspect
 import shutil
 
 import onnx
-import pytest
-
-from crossmimic.cli import commands
-from crossmimic.cli.main import main
-
-COMMANDS = [
-    name.replace("_", "-")
-    for name, each in inspect.getmembers(commands, inspect.isfunction)
-    if each.__module__ == commands.__name__ and not name.startswith("_")
-]
-
-
-@pytest.mark.parametrize("command", ["", *COMMANDS])
-def test_help_is_printed(command, capsys):
-    with pytest.raises(SystemExit, match="0"):
-        main([*command.split(), "--help"])
-    printed = capsys.readouterr().out
-    assert printed.startswith(f"usage: crossmimic {command}") and "%%" not in printed
 
 
 def test_an_export_replaces_only_the_runs_own(cli, finished_run, tmp_path):

@@ -10,7 +10,7 @@ import lab
 import pytest
 
 import crossmimic
-from crossmimic.cli.parser import build_parser
+from crossmimic.cli.commands import PARSER
 from crossmimic.data.mapping import ArmEntry, Entry
 from crossmimic.experiments.tables import TABLES
 from crossmimic.training.workers import Here
@@ -36,7 +36,7 @@ def anchors(file):
 
 
 def test_every_command_parses():
-    parser, found = build_parser(), [each for page in PAGES for each in commands(page)]
+    parser, found = PARSER, [each for page in PAGES for each in commands(page)]
     assert len([*map(parser.parse_args, found)]) > 30
 
 

@@ -1,21 +1,105 @@
-"""One function per command. Each imports what it needs, so that --help is instant."""
+"""The commands, each below its flags. Each imports what it needs, so that --help is instant."""
 
 import dataclasses
-import json
 import os
+import typing
+from collections.abc import Iterable
+from importlib.metadata import version
+from json import dumps
 from pathlib import Path
 from typing import Any
 
-from crossmimic.algorithms.eb_laifo.config import ImitationSettings
-from crossmimic.algorithms.egobridge.config import CotrainSettings
+from crossmimic.algorithms.eb_laifo import config as imitation
+from crossmimic.algorithms.egobridge import config as cotraining
+from crossmimic.cli.flags import Flag, setting_flags
+from crossmimic.cli.parser import Parser
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import read_toml, replacing, require_new_file
 from crossmimic.core.online_settings import Framing, Settings, VisionSettings
 from crossmimic.core.settings import RunSettings
+from crossmimic.experiments.tables import TABLES
+
+_ROUTES = """\
+Teach a robot from demonstrations that don't look or move like it.
+
+With videos of the task, and a simulator:
+  crossmimic imitate --videos VIDEOS --env ENV --out RUN
+With a robot's demonstrations, and those of people or other robots:
+  crossmimic cotrain --target ROBOT --source OTHERS --out RUN"""
+PARSER = Parser(prog="crossmimic", description=_ROUTES)
+PARSER.add_argument("--version", action="version", version=version("crossmimic"))
+command = PARSER.command
 
 
+def _method(names: Iterable[str], default: str) -> dict[str, Flag]:
+    return {"--method": Flag("NAME", f"{', '.join(names)}. Default: {default}.")}
+
+
+def _cotraining_defaults() -> dict[str, Any]:
+    """Where the networks differ, the value of each."""
+    networks = typing.get_args(cotraining.CotrainSettings.model_fields["policy"].annotation)
+    values = {it: dict(cotraining.resolve("egobridge", "fast", {"policy": it})) for it in networks}
+    values["ensemble"] |= dict.fromkeys(("size", "executed"), "suited to the data")
+    defaults = {}
+    for name, usual in values[networks[0]].items():
+        others = [f"{it} {each[name]}" for it, each in values.items() if each[name] != usual]
+        defaults[name] = f"{usual} ({', '.join(others)})" if others else usual
+    return defaults | {"policy": None}
+
+
+_IMITATION = setting_flags(imitation.ImitationSettings, imitation.PRESETS["fast"])
+_COTRAINING = setting_flags(cotraining.CotrainSettings, _cotraining_defaults())
+_COTRAINING.pop("--design", None)
+_SIGHT = setting_flags(Framing) | {
+    name: flag
+    for name, flag in _IMITATION.items()
+    if name.startswith(("--size", "--perception", "--event-"))
+}
+
+
+@command(
+    "--videos PATH --env ENV --out PATH",
+    _IMITATION | _method(imitation.METHODS, "eb-laifo"),
+    inputs="--videos --crop --trim --prior-videos",
+    simulator="--env --look --sensors --task-weight",
+    training="--out --method --preset --config --init --steps --seed --device",
+)
+def imitate(**options: Any) -> None:
+    """Learn a policy in a simulator from videos alone (EB-LAIfO).
+
+    The preset, the method and the environment may change the defaults shown.
+    """
+    from crossmimic.algorithms.eb_laifo.train import imitate
+
+    _conclude(imitate(**_with_config(imitation.ImitationSettings, **options)))
+
+
+@command(
+    "--target PATH --out PATH",
+    _COTRAINING
+    | _method(
+        cotraining.METHODS, "egobridge; for videos, egobridge-video; with no source, target-only"
+    ),
+    inputs="--target --source --mapping --only --skip",
+    training="--out --method --policy --preset --config --init --steps --seed --device",
+    scoring="--env --look",
+)
+def cotrain(**options: Any) -> None:
+    """Learn one policy from a robot and other bodies (EgoBridge).
+
+    The preset and the method may change the defaults shown.
+    """
+    from crossmimic.algorithms.egobridge.train import cotrain
+
+    _conclude(cotrain(**_with_config(cotraining.CotrainSettings, **options)))
+
+
+@command("[video|cotrain]", flags="route --out --seed")
 def demo(route: str, out: str | None = None, **options: Any) -> None:
-    """Record demonstrations and learn from them: the walker from video, or PushT across bodies."""
+    """Record demonstrations, and learn from them by either route.
+
+    The folder is by default runs/demo.
+    """
     from crossmimic.experiments.demo import cotrain_demo, video_demo
 
     if route == "video":
@@ -26,6 +110,74 @@ def demo(route: str, out: str | None = None, **options: Any) -> None:
         print(f"{run.name} succeeds: {rates}\n  Report: {run / 'report.html'}")
 
 
+@command(
+    "PATH",
+    _SIGHT | {"--action-repeat": _IMITATION["--action-repeat"]},
+    inputs="path --mapping --all",
+    output="--json --draft --out",
+    comparison="--env --look --expert --crop --trim",
+)
+def inspect(
+    path: str, json: bool = False, draft: bool = False, all: bool = False, **options: Any
+) -> None:
+    """Describe videos or a dataset, and say what looks wrong.
+
+    With --env, it compares the videos' events with that simulator's.
+    --out takes thumbnails (.png), or with --env both side by side (.mp4).
+    """
+    from crossmimic.data.draft import draft_mapping
+    from crossmimic.data.formats import open_demonstrations
+    from crossmimic.data.inspection import inspect
+
+    mapping = options.pop("mapping", None)
+    if "env" not in options:
+        _refuse(options.keys() - {"sensor", "out"}, "comparing with a simulator. Add --env")
+    if draft:
+        print(draft_mapping(open_demonstrations(path)))
+        return
+    sheet = None if "env" in options else options.get("out")
+    found = inspect(path, mapping, everything=all, sensor=Framing.among(options).sensor, out=sheet)
+    if "env" in options:
+        from crossmimic.tools.compare_footage import compare
+
+        comparison, warnings = compare(path, **options)
+        found = dataclasses.replace(
+            found, comparison=comparison, warnings=[*found.warnings, *warnings]
+        )
+    print(dumps(dataclasses.asdict(found)) if json else found)
+
+
+@command("PATH --out PATH", _SIGHT, flags="path --out --fps --size --crop --trim --event-threshold")
+def events(path: str, out: str, fps: float = 20, **settings: Any) -> None:
+    """Write the first video beside its events, as an .mp4."""
+    from crossmimic.report.pictures import preview_events
+
+    preview_events(path, out, fps, VisionSettings.among(settings), Framing.among(settings))
+    print(out)
+
+
+@command("PATH... --out PATH", flags="paths --out --mapping --episode")
+def overlay(**options: Any) -> None:
+    """Draw datasets' actions on their pictures, as .mp4 or .png."""
+    from crossmimic.tools.overlay import overlay
+
+    overlay(**options)
+    print(options["out"])
+
+
+@command("PATH --out PATH", flags="path --out --mapping")
+def convert(**options: Any) -> None:
+    """Write a dataset of any format as LeRobot v3.0."""
+    from crossmimic.tools.convert import convert
+
+    print(f"{convert(**options)} episodes in {options['out']}")
+
+
+@command(
+    "--env ENV --episodes N --out PATH",
+    episodes="--env --look --expert --episodes --max-steps --seed",
+    output="--out --format --size",
+)
 def record(**options: Any) -> None:
     """Record an expert, as MP4 files or as a LeRobot dataset."""
     from crossmimic.tools.record import record
@@ -36,76 +188,17 @@ def record(**options: Any) -> None:
     print(f"{len(scores)} episodes in {options['out']}, mean return {mean}")
 
 
-def inspect(
-    path: str,
-    as_json: bool = False,
-    draft: bool = False,
-    mapping: str | None = None,
-    everything: bool = False,
-    **options: Any,
-) -> None:
-    """Describe videos or a dataset, and say what is missing and what looks wrong."""
-    from crossmimic.data.draft import draft_mapping
-    from crossmimic.data.formats import open_demonstrations
-    from crossmimic.data.inspection import inspect
+@command(
+    "--env ENV --out PATH", setting_flags(Settings), flags="--env --out --config --steps --seed"
+)
+def train_expert(**options: Any) -> None:
+    """Learn an expert to record, from state and the task's reward."""
+    from crossmimic.algorithms.ddpg.train import train_expert
 
-    if "env" not in options and (idle := sorted(options.keys() - {"sensor", "out"})):
-        raise UserError(
-            f"--{idle[0].replace('_', '-')} is for comparing with a simulator. Add --env."
-        )
-    if draft:
-        print(draft_mapping(open_demonstrations(path)))
-        return
-    sheet = None if "env" in options else options.get("out")
-    sensor = Framing.among(options).sensor
-    found = inspect(path, mapping, everything=everything, sensor=sensor, out=sheet)
-    if "env" in options:
-        from crossmimic.tools.compare_footage import compare
-
-        comparison, warnings = compare(path, **options)
-        found = dataclasses.replace(
-            found, comparison=comparison, warnings=[*found.warnings, *warnings]
-        )
-    print(json.dumps(dataclasses.asdict(found)) if as_json else found)
+    _conclude(train_expert(**_with_config(Settings, **options)))
 
 
-def convert(**options: Any) -> None:
-    """Write a dataset of any format as LeRobot v3.0."""
-    from crossmimic.tools.convert import convert
-
-    print(f"{convert(**options)} episodes in {options['out']}")
-
-
-def overlay(**options: Any) -> None:
-    """Draw each dataset's coming actions on its own pictures, to check its calibration."""
-    from crossmimic.tools.overlay import overlay
-
-    overlay(**options)
-    print(options["out"])
-
-
-def events(path: str, out: str, fps: float = 20, **settings: Any) -> None:
-    """Write a video's frames beside the events that a learner would see."""
-    from crossmimic.report.pictures import preview_events
-
-    preview_events(path, out, fps, VisionSettings.among(settings), Framing.among(settings))
-    print(out)
-
-
-def imitate(config: str | None = None, **options: Any) -> None:
-    """Learn a policy from videos alone."""
-    from crossmimic.algorithms.eb_laifo.train import imitate
-
-    _conclude(imitate(**_read_config(config, ImitationSettings) | options))
-
-
-def cotrain(config: str | None = None, **options: Any) -> None:
-    """Learn one policy from a robot's demonstrations and those of other bodies."""
-    from crossmimic.algorithms.egobridge.train import cotrain
-
-    _conclude(cotrain(**_read_config(config, CotrainSettings) | options))
-
-
+@command("RUN", flags="run --steps")
 def resume(run: str, steps: int | None = None) -> None:
     """Go on with a run from its last checkpoint."""
     from crossmimic.tools.resume import resume
@@ -113,20 +206,30 @@ def resume(run: str, steps: int | None = None) -> None:
     _conclude(resume(run, steps).path)
 
 
-def eval(run: str, as_json: bool = False, **options: Any) -> None:
-    """Score a run's policy in a simulator, or on recorded episodes that it has not trained on."""
+@command(
+    "RUN",
+    flags="run --json",
+    simulator="--env --look --episodes --seed",
+    recordings="--data --mapping --out",
+)
+def eval(run: str, json: bool = False, **options: Any) -> None:
+    """Score a policy in a simulator, or on new recordings.
+
+    By default it plays 10 episodes, with the run's environment and look.
+    With --data, --out draws planned against recorded motion (.png).
+    """
     if "data" in options:
-        _refuse(options, ("env", "look", "episodes", "seed"), "a simulator. Leave it or --data out")
-        _eval_on_data(run, as_json, **options)
+        _refuse(options.keys() - {"data", "mapping", "out"}, "a simulator. Leave it or --data out")
+        _eval_on_data(run, json, **options)
         return
-    _refuse(options, ("mapping", "out"), "recorded episodes. Add --data")
+    _refuse(options.keys() & {"mapping", "out"}, "recorded episodes. Add --data")
     from crossmimic.training.console import figure
     from crossmimic.training.evaluation import evaluate
 
     result = evaluate(run, **options)
-    if as_json:
+    if json:
         names = "episodes", "scores", "mean", "success"
-        print(json.dumps({name: getattr(result, name) for name in names}))
+        print(dumps({name: getattr(result, name) for name in names}))
         return
     mean, low, high = map(figure, (result.mean, min(result.scores), max(result.scores)))
     print(f"Return: {mean} (mean of {result.episodes} episodes, {low} to {high})")
@@ -134,13 +237,32 @@ def eval(run: str, as_json: bool = False, **options: Any) -> None:
         print(f"Success: {result.success:.0%}")
 
 
+@command("RUN...", flags="runs")
+def report(runs: list[str]) -> None:
+    """Write each run's report.html."""
+    from crossmimic.report.page import write_report
+    from crossmimic.training.folder import Run
+
+    opened = [*map(Run.open, runs)]
+    for each in opened:
+        print(write_report(each, [other for other in opened if other is not each]))
+
+
+@command("RUN", flags="run --host --port", replay="--dry-run --mapping --json")
 def serve(run: str, **options: Any) -> None:
-    """Answer a robot's program over openpi's websocket protocol, until Ctrl-C."""
-    if "recording" in options:
-        _refuse(options, ("host", "port"), "a robot. Leave it or --dry-run out")
-        _dry_run(run, **options)
+    """Answer a robot over openpi's websocket protocol.
+
+    --dry-run instead replays a minute of a recording through the server, and
+    reports its commands, limits and latency.
+    """
+    if "dry_run" in options:
+        _refuse(options.keys() & {"host", "port"}, "a robot. Leave it or --dry-run out")
+        from crossmimic.tools.dry_run import dry_run
+
+        result = dry_run(run, options["dry_run"], options.get("mapping"))
+        print(dumps(result.model_dump()) if "json" in options else result)
         return
-    _refuse(options, ("mapping", "json"), "replaying a recording. Add --dry-run")
+    _refuse(options.keys() & {"mapping", "json"}, "replaying a recording. Add --dry-run")
     from crossmimic.deploy.server import open_server
 
     with open_server(run, **options) as server:
@@ -149,49 +271,40 @@ def serve(run: str, **options: Any) -> None:
         server.serve_forever()
 
 
+@command("RUN", flags="run --out")
 def export(**options: Any) -> None:
-    """Write a run's policy as ONNX, from raw observations to the robot's own commands."""
+    """Write a policy as ONNX, by default to RUN/policy.onnx."""
     from crossmimic.deploy.export import export
 
     print(export(**options))
 
 
-def report(runs: list[str]) -> None:
-    """Write each run's report.html. With several runs, the curves compare them."""
-    from crossmimic.report.page import write_report
-    from crossmimic.training.folder import Run
-
-    opened = [Run.open(run) for run in runs]
-    for run in opened:
-        print(write_report(run, [other for other in opened if other is not run]))
-
-
+@command(
+    "TABLE --out PATH",
+    {"name": Flag("TABLE", f"{', '.join(TABLES)}.")},
+    table="name --methods --settings --seeds --preset --data",
+    output="--out --results",
+    machines="--workers --device --ray",
+)
 def sweep(**options: Any) -> None:
-    """Run a table of results on the free cores, skipping what is finished."""
+    """Run a table of results, skipping what is finished."""
     from crossmimic.experiments.sweep import sweep
 
     print(sweep(**options))
 
 
+@command()
 def doctor() -> None:
-    """Check the renderer, the codecs, the device and the extras, and say how to mend each."""
+    """Check the installation, and say how to mend it."""
     from crossmimic.tools.doctor import examine
 
     findings = examine()
-    for finding in findings:
-        print(finding)
+    print(*findings, sep="\n")
     if any(finding.status == "broken" for finding in findings):
         raise SystemExit(1)
 
 
-def train_expert(config: str | None = None, **options: Any) -> None:
-    """Learn a demonstrator from state and the task's reward."""
-    from crossmimic.algorithms.ddpg.train import train_expert
-
-    _conclude(train_expert(**_read_config(config, Settings) | options))
-
-
-def _eval_on_data(run: str, as_json: bool, out: str | None = None, **options: Any) -> None:
+def _eval_on_data(run: str, json: bool, out: str | None = None, **options: Any) -> None:
     from crossmimic.algorithms.egobridge.scoring.judging import evaluate_on_data
     from crossmimic.report.motion import plot_motion
 
@@ -201,20 +314,12 @@ def _eval_on_data(run: str, as_json: bool, out: str | None = None, **options: An
     if out:
         with replacing(Path(out)) as draft:
             draft.write_bytes(plot_motion(verdict.traces))
-    print(json.dumps(verdict.model_dump(exclude={"traces"})) if as_json else verdict)
+    print(dumps(verdict.model_dump(exclude={"traces"})) if json else verdict)
 
 
-def _dry_run(run: str, **options: Any) -> None:
-    from crossmimic.tools.dry_run import dry_run
-
-    as_json = options.pop("json", False)
-    result = dry_run(run, **options)
-    print(json.dumps(result.model_dump()) if as_json else result)
-
-
-def _refuse(options: dict[str, Any], names: tuple[str, ...], purpose: str) -> None:
-    if given := [name for name in names if name in options]:
-        raise UserError(f"--{given[0]} is for {purpose}.")
+def _refuse(given: set[str], purpose: str) -> None:
+    if given:
+        raise UserError(f"--{min(given).replace('_', '-')} is for {purpose}.")
 
 
 def _conclude(run: Path) -> None:
@@ -232,8 +337,7 @@ def _conclude(run: Path) -> None:
         print(f"Report: {page}")
 
 
-def _read_config(path: str | None, model: type[RunSettings]) -> dict[str, Any]:
-    if path is None:
-        return {}
-    named = {name.replace("-", "_"): value for name, value in read_toml(path).items()}
-    return model.parse(named).model_dump(exclude_unset=True)
+def _with_config(model: type[RunSettings], config: str | None = None, **given: Any) -> Any:
+    table = read_toml(config) if config else {}
+    named = {name.replace("-", "_"): value for name, value in table.items()}
+    return model.parse(named).model_dump(exclude_unset=True) | given

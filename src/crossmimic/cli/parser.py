@@ -1,242 +1,91 @@
-"""The commands and their flags."""
+"""argparse, with a help of one screen, a second of all settings, and errors of one line."""
 
 import argparse
-import importlib.metadata
+import copy
+import difflib
 import inspect
-import typing
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+import re
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, NoReturn
 
-from pydantic import BaseModel
+from crossmimic.cli.flags import FLAGS, Flag
+from crossmimic.core.errors import UserError
 
-from crossmimic.algorithms.eb_laifo.config import METHODS, PRESETS, ImitationSettings
-from crossmimic.algorithms.egobridge import config as cotraining
-from crossmimic.cli import commands
-from crossmimic.core.online_settings import Framing, Settings, VisionSettings
-from crossmimic.experiments.tables import TABLES
-
-_ENV = "a built-in name such as walker-walk, pusht or drawer, or a Gymnasium Id or module:Id"
-_LOOK = (
-    "the simulator's appearance. dm_control: default, light, dim, body, floor, background, full, "
-    "inverted. Adroit: default, light, color. "
-    "PushT: default, purple, mirrored, purple-mirrored"
-)
-_DATASETS = "LeRobot, Diffusion Policy, robomimic, EgoMimic, ALOHA, EgoVerse, EgoDex or Aria"
-_MAPPING = "what cameras and columns mean, where the files do not say"
-_VIDEOS = "a video or an event camera's file, or a folder of them"
-_NEW_FOLDER = "a new or empty folder"
-_JSON = "print JSON"
-_PRESET = f"{', '.join(PRESETS)} (default: fast)"
+Command = Callable[..., None]
 
 
-def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        "crossmimic",
-        description="Teach a robot from demonstrations that don't look or move like it.",
-        allow_abbrev=False,
-    )
-    parser.add_argument(
-        "--version", action="version", version=importlib.metadata.version("crossmimic")
-    )
-    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-
-    def command(run: Callable[..., None]) -> argparse.ArgumentParser:
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
         # A flag that is not given is not passed on, so each default is stated once, in the library.
-        added = subparsers.add_parser(
-            run.__name__.replace("_", "-"),
-            help=_literal(inspect.getdoc(run) or ""),
-            description=inspect.getdoc(run),
-            argument_default=argparse.SUPPRESS,
-            allow_abbrev=False,
-        )
-        added.set_defaults(command=run)
-        return added
+        super().__init__(argument_default=argparse.SUPPRESS, allow_abbrev=False, **options)
+        self.formatter_class = argparse.RawDescriptionHelpFormatter
+        self.helps: dict[argparse.Action, str] = {}
 
-    add = command(commands.demo).add_argument
-    add("route", nargs="?", choices=["video", "cotrain"], default="video")
-    add("--out", metavar="DIR", help=f"{_NEW_FOLDER} (default: runs/demo)")
-    add("--seed", type=int, help="the training seed (default: 0)")
+    def command(
+        self, usage: str = "", own: Mapping[str, Flag] = {}, /, **groups: str
+    ) -> Callable[[Command], Command]:
+        """Make a function a command, which needs the flags in `usage`.
 
-    add = command(commands.record).add_argument
-    add("--env", required=True, help=_ENV)
-    add("--look", help=_LOOK)
-    add("--episodes", type=int, required=True, metavar="N")
-    add("--out", required=True, metavar="DIR", help=_NEW_FOLDER)
-    add("--seed", type=int, help="picks the episodes (default: 0)")
-    add("--format", choices=["mp4", "lerobot"], help="default: lerobot for PushT, otherwise mp4")
-    add("--expert", metavar="RUN", help="the run to film, or random (default: the shipped expert)")
-    add("--size", type=int, help="side of the frames, in pixels (default: 64; PushT: 96)")
-    add("--max-steps", type=int, metavar="N", help="cut each episode after N control steps")
+        --help shows the flags that `groups` name, and --help-all also the rest of `own`.
+        """
 
-    inspection = command(commands.inspect)
-    add = inspection.add_argument
-    add("path", metavar="PATH", help=f"{_VIDEOS}, or a dataset: {_DATASETS}")
-    add("--json", action="store_true", dest="as_json", help=_JSON)
-    add("--all", action="store_true", dest="everything", help="read every episode and picture")
-    add("--mapping", metavar="TOML", help=_MAPPING)
-    add("--draft", action="store_true", help="print the beginning of a mapping instead")
-    add("--env", help=f"compare the videos' events with this simulator's: {_ENV}")
-    add("--look", help=_LOOK)
-    add(
-        "--out",
-        metavar="FILE",
-        help="thumbnails (.png); with --env, both side by side (.mp4). Default: a temporary file",
-    )
-    add("--expert", metavar="RUN", help="who acts there (default: the shipped expert, or random)")
-    shown = [name for name in VisionSettings.model_fields if name.startswith(("size", "event_"))]
-    shown += ["perception", *Framing.model_fields]
-    _add_settings(inspection, ImitationSettings, {}, [*shown, "action_repeat"])
+        def add(run: Command) -> Command:
+            name, text = run.__name__.replace("_", "-"), inspect.getdoc(run) or ""
+            parser = self._commands.add_parser(name, help=text.splitlines()[0], add_help=False)
+            parser.description = text
+            parser.set_defaults(command=run)
+            parser._declare(usage, own, groups)
+            return run
 
-    add = command(commands.convert).add_argument
-    add("path", metavar="PATH", help=_DATASETS)
-    add("--out", required=True, metavar="DIR", help=_NEW_FOLDER)
-    add("--mapping", metavar="TOML", help=_MAPPING)
+        return add
 
-    add = command(commands.overlay).add_argument
-    add("paths", nargs="+", metavar="PATH", help=_DATASETS)
-    add("--out", required=True, metavar="FILE", help="a video (.mp4), or a few moments (.png)")
-    add("--mapping", metavar="TOML", help=_MAPPING)
-    add("--episode", type=int, metavar="N", help="among those that have pictures (default: 0)")
+    def parse_known_args(self, *given: Any, **named: Any) -> Any:
+        """What a command does not know is refused here, where its own flags are at hand."""
+        options, unknown = super().parse_known_args(*given, **named)
+        for typed in (each.partition("=")[0] for each in unknown if each.startswith("--")):
+            nearest = " or ".join(self._nearest(typed[2:]))
+            self.error(f"Unknown flag {typed}" + (f" (try {nearest})" if nearest else ""))
+        if unknown:
+            self.error(f"Unknown argument {unknown[0]}")
+        return options, unknown
 
-    events = command(commands.events)
-    events.add_argument("path", metavar="PATH", help=f"{_VIDEOS} for its first one")
-    events.add_argument("--out", required=True, metavar="PREVIEW.mp4")
-    events.add_argument("--fps", type=float, help="the learner's decisions a second (default: 20)")
-    _add_settings(events, ImitationSettings, {}, shown)
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
-    imitate = command(commands.imitate)
-    imitate.add_argument("--videos", required=True, metavar="PATH", help=_VIDEOS)
-    imitate.add_argument(
-        "--prior-videos", metavar="PATH", help="for disentangail: the same look, but no skill"
-    )
-    imitate.add_argument("--init", metavar="RUN", help="start from this run's behaviour")
-    imitate.add_argument("--env", required=True, help=_ENV)
-    imitate.add_argument("--look", help=_LOOK)
-    imitate.add_argument("--out", required=True, metavar="RUN", help=_NEW_FOLDER)
-    imitate.add_argument("--method", help=f"{', '.join(METHODS)} (default: eb-laifo)")
-    imitate.add_argument("--preset", help=_PRESET)
-    imitate.add_argument("--config", metavar="TOML", help="settings by name; flags override them")
-    _add_settings(imitate, ImitationSettings, PRESETS["fast"], ImitationSettings.model_fields)
+    @cached_property
+    def _commands(self) -> "argparse._SubParsersAction[Parser]":
+        return self.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
-    cotrain = command(commands.cotrain)
-    for flag, whose in (("--target", "the robot's"), ("--source", "videos, or other bodies'")):
-        cotrain.add_argument(
-            flag,
-            nargs="+",
-            action="extend",
-            required=flag == "--target",
-            metavar="PATH",
-            help=f"{whose} demonstrations: {_DATASETS}",
-        )
-    cotrain.add_argument("--mapping", metavar="TOML", help=_MAPPING)
-    cotrain.add_argument("--init", metavar="RUN", help="fine-tune this run's policy")
-    cotrain.add_argument("--env", help=f"where to score the policy: {_ENV}")
-    cotrain.add_argument("--look", help=_LOOK)
-    cotrain.add_argument("--out", required=True, metavar="RUN", help=_NEW_FOLDER)
-    cotrain.add_argument(
-        "--method",
-        help=f"{', '.join(cotraining.METHODS)} (default: egobridge; for a source without actions, "
-        "egobridge-video; with no source, target-only)",
-    )
-    cotrain.add_argument("--preset", help=_PRESET)
-    cotrain.add_argument("--config", metavar="TOML", help="settings by name; flags override them")
-    default = cotraining.CotrainSettings()
-    both = {
-        name: f"{getattr(default, name)}; for the transformer {value}"
-        for name, value in cotraining.TRANSFORMER["fast"].items()
-    }
-    flags = [name for name in cotraining.CotrainSettings.model_fields if name != "design"]
-    _add_settings(cotrain, cotraining.CotrainSettings, both, flags)
+    def _declare(self, usage: str, own: Mapping[str, Flag], groups: Mapping[str, str]) -> None:
+        shown = {name: title for title, names in groups.items() for name in names.split()}
+        titles = shown | {name: flag.part for name, flag in own.items() if name not in shown}
+        made = {title: self.add_argument_group(title) for title in dict.fromkeys(titles.values())}
+        for name, title in titles.items():
+            flag = own.get(name) or FLAGS[name]
+            action = made[title].add_argument(name, **flag.options)
+            action.required |= name in usage.split()
+            self.helps[action] = flag.help.replace("%", "%%")
+            action.help = self.helps[action] if name in shown else argparse.SUPPRESS
+        self.add_argument("-h", "--help", action="help", help=argparse.SUPPRESS)
+        self.add_argument("--help-all", action=_HelpAll, nargs=0, help=argparse.SUPPRESS)
+        self.usage = f"%(prog)s {usage} [flags]" if usage else "%(prog)s"
+        if more := len(titles) - len(shown):
+            self.epilog = f"--help-all shows {more} more settings."
 
-    add = command(commands.resume).add_argument
-    add("run", metavar="RUN")
-    add("--steps", type=int, help="train for longer: the new total")
-
-    add = command(commands.eval).add_argument
-    add("run", metavar="RUN")
-    add("--data", metavar="PATH", help=f"score on these recordings instead: {_DATASETS}")
-    add("--mapping", metavar="TOML", help=f"with --data: {_MAPPING} (default: the run's)")
-    add("--out", metavar="FILE.png", help="with --data: draw planned against recorded motion")
-    add("--env", help="default: the run's")
-    add("--look", help="default: the run's")
-    add("--episodes", type=int, metavar="N", help="default: 10")
-    add("--seed", type=int, help="that of the first episode (default: 0)")
-    add("--json", action="store_true", dest="as_json", help=_JSON)
-
-    add = command(commands.serve).add_argument
-    add("run", metavar="RUN")
-    add("--host", help="default: 127.0.0.1, which only this computer reaches")
-    add("--port", type=int, help="default: 8000; 0 takes any that is free")
-    add(
-        "--dry-run",
-        dest="recording",
-        metavar="RECORDING",
-        help="instead, replay a minute of a dataset through the server, and report its commands, "
-        "limits and latency. An imitation policy also takes a video",
-    )
-    add("--mapping", metavar="TOML", help=f"with --dry-run: {_MAPPING} (default: the run's)")
-    add("--json", action="store_true", help=f"with --dry-run: {_JSON}")
-
-    add = command(commands.export).add_argument
-    add("run", metavar="RUN")
-    add("--out", metavar="FILE.onnx", help="a new file (default: the run's policy.onnx, renewed)")
-
-    command(commands.report).add_argument("runs", nargs="+", metavar="RUN")
-
-    add = command(commands.sweep).add_argument
-    add("name", metavar="TABLE", help=", ".join(TABLES))
-    add("--out", required=True, metavar="DIR", help="where the runs are kept")
-    add("--results", metavar="DIR", help="where TABLE.csv is written (default: results)")
-    add("--preset", help=_PRESET)
-    add("--methods", nargs="+", metavar="NAME", help="default: the table's")
-    add("--settings", nargs="+", metavar="NAME", help="default: the table's")
-    add("--seeds", nargs="+", type=int, metavar="N", help="default: the table's")
-    add(
-        "--workers",
-        type=int,
-        metavar="N",
-        help="runs at once (default: the free cores; with a GPU, 1)",
-    )
-    add("--device", help="default: auto, which is cuda where there is one")
-    add("--ray", metavar="ADDRESS", help="run on this Ray cluster, whose nodes all reach --out")
-    add("--data", metavar="PATH", help="for pusht-human: pusht_cchi_v7_replay.zarr")
-
-    command(commands.doctor)
-
-    expert = command(commands.train_expert)
-    expert.add_argument("--env", required=True, help=_ENV)
-    expert.add_argument("--out", required=True, metavar="RUN", help=_NEW_FOLDER)
-    expert.add_argument("--config", metavar="TOML", help="settings by name; flags override them")
-    _add_settings(expert, Settings, {}, Settings.model_fields)
-    return parser
+    def _nearest(self, typed: str) -> list[str]:
+        """The flags that are spelt like `typed`, or else those whose help has the word."""
+        helps = {name[2:]: help for it, help in self.helps.items() for name in it.option_strings}
+        word = re.compile(rf"\b{re.escape(typed)}\b", re.IGNORECASE)
+        alike = difflib.get_close_matches(typed, helps, cutoff=0.7)
+        return [f"--{name}" for name in alike or [it for it in helps if word.search(helps[it])]][:3]
 
 
-def _literal(text: str) -> str:
-    """argparse reads help as a format string."""
-    return text.replace("%", "%%")
-
-
-def _add_settings(
-    parser: argparse.ArgumentParser,
-    model: type[BaseModel],
-    defaults: Mapping[str, Any],
-    names: Iterable[str],
-) -> None:
-    """One flag per setting. The model converts and checks the text that is typed."""
-    group = parser.add_argument_group("settings")
-    for name in names:
-        field, flag = model.model_fields[name], "--" + name.replace("_", "-")
-        text, default = str(field.description), defaults.get(name, field.default)
-        text += "" if default in (None, "", ()) else f" Default: {default}."
-        text = _literal(text)
-        if field.annotation is bool:
-            group.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)
-        elif field.title:
-            parts = tuple(field.title.split())
-            group.add_argument(flag, nargs=len(parts), metavar=parts, help=text)
-        elif typing.get_origin(field.annotation) is tuple:
-            group.add_argument(flag, nargs="*", metavar="NAME", help=text)
-        else:
-            shape = "NAME" if field.annotation is str else "N"
-            choices = "|".join(typing.get_args(field.annotation))
-            group.add_argument(flag, metavar=choices or shape, help=text)
+class _HelpAll(argparse.Action):
+    def __call__(self, parser: Any, *_: Any, **__: Any) -> None:
+        whole = copy.deepcopy(parser)
+        for action, help in whole.helps.items():
+            action.help = help
+        whole.epilog = None
+        whole.print_help()
+        whole.exit()
