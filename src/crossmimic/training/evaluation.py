@@ -25,7 +25,7 @@ def evaluate(
 ) -> rollout.Evaluation:
     """Play the run's latest policy, by default where it trained. Episode i has the seed `seed` + i.
 
-    The result has `episodes`, `scores`, `mean` and `success`.
+    The result has `episodes`, `scores`, `mean`, `success` and `refused`.
     """
     if episodes < 1 or not 0 <= seed < 2**63:
         raise UserError("--episodes must be at least 1, and --seed from 0 to 2**63.")

@@ -35,6 +35,7 @@ class Rollout:
     observations: list[Any]
     actions: list[Vector]
     rewards: list[float]
+    refused: bool
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Evaluation:
     """Each episode's sum of rewards or, where `metadata["score"]` is `best`, its best one."""
     success: float | None
     """The share of episodes that end with `is_success` or `success` in their info, if any do."""
+    refused: int = 0
+    """How many episodes were cut short, as the policy refused what it saw."""
 
     @property
     def episodes(self) -> int:
@@ -65,7 +68,8 @@ def play(
     """One episode. With a `film_size`, its steps are kept, with frames of that size.
 
     They are framed as a policy's are if `square`, and else keep their shape.
-    An episode ends as a failure where the policy refuses what it has come to see.
+    Where the policy refuses what it has come to see, the episode fails. It earns nothing more,
+    but pays the penalties of the steps left, in which its last action is held.
     """
     whole = isinstance(policy, PixelPolicy) and policy.sees_whole
     film = partial(fit, whole=whole) if square else scaled
@@ -73,7 +77,7 @@ def play(
     policy.reset()
     frames, observations, actions = [], [], []
     rewards: list[float] = []
-    wrists, success = defaultdict(list), None
+    wrists, success, refused = defaultdict(list), None, False
     with torch.random.fork_rng([]):
         # A policy may draw random numbers.
         torch.default_generator.manual_seed(seed)
@@ -84,7 +88,7 @@ def play(
                 if not rewards:
                     raise
                 # A task that has no measure of success gets no rate of 0 from this.
-                success = None if success is None else False
+                success, refused = None if success is None else False, True
                 break
             if film_size:
                 frames.append(film(render(env), film_size))
@@ -98,8 +102,22 @@ def play(
             success = info.get("is_success", info.get("success"))
             if terminated or truncated:
                 break
-    score = max(rewards) if env.metadata.get("score") == "best" else sum(rewards)
-    return Rollout(seed, score, success, frames, wrists, observations, actions, rewards)
+    if env.metadata.get("score") == "best":
+        score = max(rewards)
+    else:
+        score = sum(rewards) + (_penalties(env, action, steps - len(rewards)) if refused else 0)
+    return Rollout(seed, score, success, frames, wrists, observations, actions, rewards, refused)
+
+
+def _penalties(env: Env, action: Vector, steps: int) -> float:
+    """The sum of the negative rewards, with `action` held until the episode ends."""
+    total = 0.0
+    for _ in range(steps):
+        _, reward, terminated, truncated, _ = env.step(action.copy())
+        total += min(0.0, float(reward))
+        if terminated or truncated:
+            break
+    return total
 
 
 def seen_by(policy: Policy, env: Env, observation: Any) -> Any:
@@ -118,4 +136,5 @@ def score(policy: Policy, env: Env, episodes: int, first_seed: int) -> Evaluatio
     rollouts = [play(policy, env, first_seed + episode) for episode in range(episodes)]
     outcomes = [bool(rollout.success) for rollout in rollouts if rollout.success is not None]
     success = sum(outcomes) / episodes if outcomes else None
-    return Evaluation([rollout.score for rollout in rollouts], success)
+    refused = sum(rollout.refused for rollout in rollouts)
+    return Evaluation([rollout.score for rollout in rollouts], success, refused)
