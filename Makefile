@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --quiet --no-compile
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test test-slow gpu lint
+.PHONY: setup demo test test-slow gpu lint results
 
 setup: .venv/.installed
 	@scripts/install-opengl
@@ -30,6 +30,9 @@ test-slow: setup
 gpu: setup
 	$(BIN)/pytest -m cuda
 	$(BIN)/python benchmarks/updates.py --device cuda
+
+results: .venv/.installed
+	$(BIN)/python scripts/results_page.py
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

@@ -108,7 +108,7 @@ def test_the_doctor_tries_things_and_names_the_cure(cli, monkeypatch, capsys):
     with pytest.raises(SystemExit, match="1"):
         cli("doctor")
     printed = capsys.readouterr().out
-    assert "cannot read AV1" in printed and "pip install 'crossmimic[onnx]'" in printed
+    assert "cannot read AV1" in printed and "pip install onnx onnxscript" in printed
 
 
 def test_a_sweep_writes_its_table_and_skips_what_is_finished(cli, tmp_path, monkeypatch):

@@ -1,7 +1,12 @@
 """Errors that a user can mend."""
 
 import difflib
+import importlib.metadata
+import shlex
 from collections.abc import Iterable
+from pathlib import Path
+
+from packaging.requirements import Requirement
 
 INSTALL_EGL = "sudo apt-get install -y libegl1 libegl-mesa0 libgl1-mesa-dri libopengl0"
 
@@ -35,4 +40,19 @@ def first_line(error: BaseException) -> str:
 
 
 def missing_extra(purpose: str, extra: str) -> UserError:
-    return UserError(f"{purpose} needs more packages. Run: pip install 'crossmimic[{extra}]'")
+    return UserError(f"{purpose} needs more packages. Run: {install_command(extra)}")
+
+
+def install_command(extra: str) -> str:
+    """Names the extra's own packages, since crossmimic itself is on no package index."""
+    installed = next(iter(importlib.metadata.distributions(name="crossmimic")), None)
+    declared = map(Requirement, (installed and installed.requires) or ())
+    packages = [
+        f"{each.name}{each.specifier}"
+        for each in declared
+        if each.marker and each.marker.evaluate({"extra": extra})
+    ]
+    if not packages:
+        # This copy was never installed, or has been updated since.
+        return f"pip install -e {shlex.quote(f'{Path(__file__).parents[3]}[{extra}]')}"
+    return f"pip install {shlex.join(packages)}"

@@ -1,7 +1,8 @@
 """What a user's environment raises, as a message that says where."""
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import gymnasium
@@ -13,23 +14,29 @@ class Guarded(gymnasium.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: gymnasium.Env[Any, Any], name: str) -> None:
         super().__init__(env)
         self._name = name
+        # Read now, so that a missing one is reported where the environment is made.
+        self.action_space, self.observation_space = env.action_space, env.observation_space
 
     def reset(self, **options: Any) -> Any:
-        return self._call(self.env.reset, **options)
+        with self._reporting("reset"):
+            observation, info = self.env.reset(**options)
+        return observation, info
 
     def step(self, action: Any) -> Any:
-        return self._call(self.env.step, action)
+        with self._reporting("step"):
+            observation, reward, terminated, truncated, info = self.env.step(action)
+        return observation, reward, terminated, truncated, info
 
     def render(self) -> Any:
-        return self._call(self.env.render)
+        with self._reporting("render"):
+            return self.env.render()
 
-    def _call(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    @contextmanager
+    def _reporting(self, method: str) -> Iterator[None]:
         try:
-            return method(*arguments, **options)
+            yield
         except Exception as error:
-            raise Setback(
-                f"{self._name} failed in {method.__name__}(), {located(error)}"
-            ) from error
+            raise Setback(f"{self._name} failed in {method}(), {located(error)}") from error
 
 
 def located(error: BaseException) -> str:

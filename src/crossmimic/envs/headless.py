@@ -1,19 +1,28 @@
-"""OpenGL with no display and no environment variable."""
+"""Simulators with no display, no environment variable and no greeting."""
 
 import ctypes.util
 import functools
 import os
 import sys
 
+import farama_notifications
+
 from crossmimic.core.errors import INSTALL_EGL, UserError
 
 
 @functools.cache
-def prefer_headless() -> None:
-    """Choose EGL on Linux, unless the user chose otherwise. MuJoCo reads this on import."""
+def prepare_simulators() -> None:
+    """Call before one is imported, which is when each reads these. A user's own choice stays."""
     # pygame greets on stdout, where the JSON goes.
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-    if sys.platform == "linux" and ctypes.util.find_library("EGL"):
+    farama_notifications.notifications.pop("gymnasium_robotics", None)
+    if sys.platform != "linux":
+        return
+    if not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+        # Otherwise pygame looks for a screen and a speaker, and complains.
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+        os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+    if ctypes.util.find_library("EGL"):
         os.environ.setdefault("MUJOCO_GL", "egl")
         # For pictures this small, Mesa's worker threads cost more than they save.
         os.environ.setdefault("LP_NUM_THREADS", "0")

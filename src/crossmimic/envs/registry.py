@@ -1,6 +1,7 @@
 """From a name to a Gymnasium environment that renders and has continuous actions."""
 
 import pkgutil
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.core.registry import Registry
 from crossmimic.envs.guard import Guarded, located
-from crossmimic.envs.headless import prefer_headless
+from crossmimic.envs.headless import prepare_simulators
 from crossmimic.envs.rate import step_rate
 from crossmimic.envs.task import Task
 
@@ -41,7 +42,7 @@ class Scene:
 
 def find_task(name: str) -> Task:
     """The task of this name. A plain Gymnasium environment has one with every default."""
-    prefer_headless()
+    prepare_simulators()
     return TASKS[name] if name in TASKS else Task(lambda task, **_: make_env(task))
 
 
@@ -90,12 +91,15 @@ def make_env(name: str, look: str = "default", size: int | None = None) -> Env:
 
 
 def _make(name: str, look: str, size: int | None) -> Env:
-    prefer_headless()
+    prepare_simulators()
     # A Gymnasium environment has looks if its constructor takes one.
     options: dict[str, Any] = {} if look == "default" else {"look": look}
     if name in TASKS:
         name, options["size"] = f"crossmimic/{name}-v0", size
-    return gymnasium.make(name, render_mode="rgb_array", disable_env_checker=True, **options)
+    with warnings.catch_warnings():
+        # These are for the environment's author: that it has a newer version, or wide bounds.
+        warnings.filterwarnings("ignore", module=r"gymnasium\.")
+        return gymnasium.make(name, render_mode="rgb_array", disable_env_checker=True, **options)
 
 
 def _make_guarded(name: str, look: str, size: int | None) -> Env:

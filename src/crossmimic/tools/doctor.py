@@ -1,25 +1,29 @@
 """What this machine can do, and how to mend what it cannot."""
 
 import importlib
-import importlib.metadata
+import importlib.util
 import shutil
 import tempfile
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from crossmimic.core.errors import INSTALL_EGL, first_line
+from crossmimic.core.errors import INSTALL_EGL, first_line, install_command
+from crossmimic.envs.headless import prepare_simulators
 
 _DECODERS = {"H.264": "h264", "HEVC": "hevc", "VP9": "vp9", "AV1": "libdav1d"}
+# What each is for, and the modules that show it to be there.
 _EXTRAS = {
-    "aria": ("projectaria_tools.core", "Project Aria's recordings"),
-    "events": ("faery", "event cameras' files"),
-    "onnx": ("onnxscript", "export"),
-    "ray": ("ray", "sweep --ray"),
-    "tensorboard": ("tensorboard", "--tensorboard"),
+    "sim": ("the simulated tasks", "dm_control gymnasium_robotics mujoco pygame pymunk shapely"),
+    "aria": ("Project Aria's recordings", "projectaria_tools.core"),
+    "events": ("event cameras' files", "faery"),
+    "flow": ("tracking points", "cv2"),
+    "onnx": ("export", "onnxscript"),
+    "ray": ("clusters", "ray"),
+    "tensorboard": ("--tensorboard", "tensorboard"),
 }
+_SCENE = '<mujoco><worldbody><camera pos="0 0 3"/><geom size="1"/></worldbody></mujoco>'
 
 
 @dataclass(frozen=True)
@@ -34,10 +38,11 @@ class Finding:
 
 
 def examine() -> list[Finding]:
+    prepare_simulators()
     return [
         _tried("PyTorch", _pytorch, "Run: pip install --force-reinstall torch"),
         _tried("GPU", _gpu, "Training uses the CPU.", optional=True),
-        _tried("renderer", _renderer, f"Unset MUJOCO_GL; on Debian or Ubuntu, run: {INSTALL_EGL}"),
+        _renderer(),
         _tried("codecs", _codecs, "Run: pip install --force-reinstall --only-binary av av"),
         *map(_extra, _EXTRAS),
     ]
@@ -74,15 +79,22 @@ def _gpu() -> str:
     raise RuntimeError("PyTorch sees no GPU: check nvidia-smi and CUDA_VISIBLE_DEVICES")
 
 
-def _renderer() -> str:
-    from crossmimic.envs.registry import make_env
-    from crossmimic.envs.simulator import render
+def _renderer() -> Finding:
+    if importlib.util.find_spec("mujoco") is None:
+        return Finding("renderer", "absent", "It comes with sim, below.")
+    return _tried("renderer", _draw, f"Unset MUJOCO_GL; on Debian or Ubuntu, run: {INSTALL_EGL}")
 
-    with closing(make_env("walker-walk")) as env:
-        env.reset(seed=0)
-        if not render(env).any():
-            raise RuntimeError("The picture is black")
-    return f"MuJoCo {importlib.metadata.version('mujoco')} draws walker"
+
+def _draw() -> str:
+    import mujoco
+
+    from crossmimic.envs.renderer import Renderer
+
+    model = mujoco.MjModel.from_xml_string(_SCENE)
+    mujoco.mj_forward(model, data := mujoco.MjData(model))
+    if not Renderer(model, 32).render(data).any():
+        raise RuntimeError("The picture is black")
+    return f"MuJoCo {mujoco.__version__} draws"
 
 
 def _codecs() -> str:
@@ -102,11 +114,11 @@ def _codecs() -> str:
 
 
 def _extra(name: str) -> Finding:
-    module, purpose = _EXTRAS[name]
+    purpose, modules = _EXTRAS[name]
 
     def check() -> str:
-        importlib.import_module(module)
+        for module in modules.split():
+            importlib.import_module(module)
         return f"for {purpose}"
 
-    mend = f"For {purpose}, run: pip install 'crossmimic[{name}]'"
-    return _tried(name, check, mend, optional=True)
+    return _tried(name, check, f"For {purpose}, run: {install_command(name)}", optional=True)
