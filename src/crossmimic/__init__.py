@@ -13,14 +13,21 @@ if TYPE_CHECKING:
     from crossmimic.algorithms.egobridge.alignment import AlignmentLoss
     from crossmimic.algorithms.egobridge.train import cotrain
     from crossmimic.core.errors import UserError
-    from crossmimic.core.types import Episode
-    from crossmimic.data.formats import open_dataset
+    from crossmimic.core.types import Body, Episode
+    from crossmimic.data.dataset import Dataset, Stored
+    from crossmimic.data.formats import Reader, open_dataset
+    from crossmimic.envs.task import Task
     from crossmimic.training.evaluation import evaluate
     from crossmimic.training.policies import load_policy
 
 __all__ = [
     "AlignmentLoss",
+    "Body",
+    "Dataset",
     "Episode",
+    "Reader",
+    "Stored",
+    "Task",
     "UserError",
     "cotrain",
     "evaluate",
@@ -32,7 +39,12 @@ __all__ = [
 
 _HOMES = {
     "AlignmentLoss": "algorithms.egobridge.alignment",
+    "Body": "core.types",
+    "Dataset": "data.dataset",
     "Episode": "core.types",
+    "Reader": "data.formats",
+    "Stored": "data.dataset",
+    "Task": "envs.task",
     "UserError": "core.errors",
     "cotrain": "algorithms.egobridge.train",
     "evaluate": "training.evaluation",

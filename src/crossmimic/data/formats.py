@@ -2,15 +2,23 @@
 
 import pkgutil
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath, find_files
+from crossmimic.core.registry import Registry
 from crossmimic.data.dataset import Dataset
 from crossmimic.data.video_files import Videos, open_videos
 
 HDF5_SUFFIXES = (".hdf5", ".h5")
+
+
+@dataclass(frozen=True)
+class Reader:
+    fits: Callable[[Path], bool]
+    """Whether a file or folder is in its format. It is asked about every path, so is quick."""
+    open: Callable[[Path], Dataset]
 
 
 def is_lerobot(path: Path) -> bool:
@@ -38,22 +46,27 @@ def _holds(*suffixes: str) -> Callable[[Path], bool]:
     return lambda path: path.suffix.lower() in suffixes or bool(find_files(path, suffixes))
 
 
-# The first that fits is taken. Each is imported on first use: its libraries take a while to load.
-_READERS: dict[str, Callable[[Path], bool]] = {
-    "lerobot.reader:open_lerobot": is_lerobot,
-    "diffusion_policy:open_replay": is_replay,
-    "egoverse:open_egoverse": is_egoverse,
-    "hdf5.files:open_hdf5": _holds(*HDF5_SUFFIXES),
-    "aria.recording:open_aria": _holds(".vrs"),
-    "aria.recording:open_mps": is_mps,
+def _imported_on_use(function: str) -> Callable[[Path], Dataset]:
+    """A format's libraries take a while to load, and may not be installed."""
+    return lambda path: pkgutil.resolve_name(f"crossmimic.data.{function}")(path)
+
+
+_BUILT_IN = {
+    "lerobot": Reader(is_lerobot, _imported_on_use("lerobot.reader:open_lerobot")),
+    "diffusion-policy": Reader(is_replay, _imported_on_use("diffusion_policy:open_replay")),
+    "egoverse": Reader(is_egoverse, _imported_on_use("egoverse:open_egoverse")),
+    "hdf5": Reader(_holds(*HDF5_SUFFIXES), _imported_on_use("hdf5.files:open_hdf5")),
+    "aria": Reader(_holds(".vrs"), _imported_on_use("aria.recording:open_aria")),
+    "aria-mps": Reader(is_mps, _imported_on_use("aria.recording:open_mps")),
 }
+READERS = Registry[Reader]("reader", "crossmimic.readers", _BUILT_IN)
 
 
 def open_dataset(path: StrPath) -> Dataset | Videos:
     """A sequence of episodes. Each is read when it is indexed.
 
     `path` holds LeRobot, Diffusion Policy, robomimic, EgoMimic, ALOHA, EgoVerse, EgoDex or Project
-    Aria recordings, or plain videos.
+    Aria recordings, those of an installed reader, or plain videos.
     """
     path = Path(path)
     if not path.exists():
@@ -62,9 +75,10 @@ def open_dataset(path: StrPath) -> Dataset | Videos:
         for inside in sorted(path.glob("[!.]*")):
             if is_lerobot(inside) or is_replay(inside):
                 raise UserError(f"{path} holds datasets, and is not one. Did you mean {inside}?")
-    for reader, fits in _READERS.items():
-        if fits(path):
-            dataset: Dataset = pkgutil.resolve_name(f"crossmimic.data.{reader}")(path)
+    # Other packages' readers are asked first, since ours take any HDF5 or zarr for their own.
+    for name in sorted(READERS, key=_BUILT_IN.__contains__):
+        if (reader := READERS[name]).fits(path):
+            dataset = reader.open(path)
             return replace(dataset, warnings=[*dataset.warnings, *_depth_note(dataset)])
     return open_videos(path)
 
