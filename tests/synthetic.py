@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from crossmimic.algorithms.egobridge.config import resolve
-from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations, Motion
+from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations, Trajectory
 from crossmimic.algorithms.egobridge.data.rigging import new_rig
 from crossmimic.core.types import unnamed
 from crossmimic.data.dataset import Dataset, Stored
@@ -60,4 +60,4 @@ def rigged(dataset, entry=None, episode=0, **settings):
     source = Demonstrations.checked(dataset, entry or Entry())
     settings = resolve("cotrain", "fast", {"horizon": 8, "executed": 4, **settings})
     rig = new_rig(source, settings, dataset.fps, calibrated=False)
-    return rig, Motion(source, episode, rig)
+    return rig, Trajectory(source, episode, rig)

@@ -14,7 +14,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from crossmimic.algorithms.egobridge.config import resolve
-from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations, Motion
+from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations, Trajectory
 from crossmimic.algorithms.egobridge.data.rigging import new_rig
 from crossmimic.data.mapping import read_mapping
 from crossmimic.kinematics import rigid
@@ -30,7 +30,7 @@ def opened(path, mapping=None, episode=0, **settings):
     source = Demonstrations.open(path, read_mapping(mapping))
     settings = resolve("cotrain", "paper", {"policy": "transformer", **settings})
     rig = new_rig(source, settings, source.dataset.fps, calibrated=True)
-    return rig, Motion(source, episode, rig)
+    return rig, Trajectory(source, episode, rig)
 
 
 def chunk(rig, motion, row, *names):

@@ -45,7 +45,7 @@ def gradients(target, source):
     settings = resolve("egobridge", "smoke", chosen)
     prepared = prepare(*open_all([target], [source], None), settings)
     learner, shares = prepared.learner, []
-    for windows in prepared.windows:
+    for windows in prepared.datasets:
         whole = vars(windows.take(windows.spread(8)))
         shares.append(
             ChunkBatch(

@@ -101,7 +101,7 @@ def test_the_source_teaches_a_floor_that_the_target_never_saw(train, tmp_path):
 def test_every_method_learns_other_weights_and_one_seed_the_same(train):
     options = {"alignment_start": 0, "batch": 16}
     # Those with a design of their own have other weights by construction.
-    alike = [name for name, parts in METHODS.items() if not {"design", "labeller_steps"} & {*parts}]
+    alike = [name for name in METHODS if not METHODS[name].policy and name != "egobridge-video"]
     learned = [weights(train(name, method=name, **options))["head.exit.weight"] for name in alike]
     assert len(torch.stack(learned).unique(dim=0)) == len(alike)
     assert torch.equal(weights(train("again", **options))["head.exit.weight"], learned[0])
@@ -149,7 +149,7 @@ def test_each_body_is_a_domain_with_its_own_units(train, reaching, tmp_path):
     glove = write_reaching(tmp_path / "glove", dataclasses.replace(HAND, name="glove"), unit=10)
     policy = crossmimic.load_policy(train(source=[reaching[1], glove, reaching[1]]))
     assert [body.name for body in policy.bodies] == ["arm", "hand", "glove"]
-    arm, hand, glove = (units.action_scale[0, :2] for units in policy.units)
+    arm, hand, glove = (units.action_scale[0, :2] for units in policy.normalizers)
     torch.testing.assert_close(glove, 10 * hand)
     assert arm.min() > 1
 
@@ -316,7 +316,7 @@ def test_a_sweep_scores_one_run_in_every_setting(cli, tmp_path, monkeypatch):
 
 def test_a_mirrored_sample_keeps_its_pusher_where_its_state_says(pusht_data):
     opened = open_all([pusht_data["pusht-circle"]], [], None)
-    (windows,) = prepare(*opened, resolve("target-only", "smoke", {"horizon": 4})).windows
+    (windows,) = prepare(*opened, resolve("target-only", "smoke", {"horizon": 4})).datasets
     plain = windows.take(torch.tensor([5, 5]))
     batch = windows.reflect(plain)
     for frame, (x, y) in zip(batch.frames, (batch.state * 96 / 512).long(), strict=True):

@@ -12,12 +12,12 @@ import scipy.stats
 import torch
 
 import crossmimic
+from crossmimic.algorithms.egobridge.baselines.mimicplay import Planner
 from crossmimic.algorithms.egobridge.config import resolve
 from crossmimic.algorithms.egobridge.preparation import prepare
 from crossmimic.algorithms.egobridge.train import open_all
 from crossmimic.core.errors import UserError
 from crossmimic.data.tracks import GRID, follow_grid
-from crossmimic.models.designs.mimicplay import Planner
 
 RIVALS = "egomimic", "mimicplay", "atm"
 RED = torch.tensor([255, 0, 0], dtype=torch.uint8)
@@ -77,7 +77,7 @@ def test_egomimic_hides_the_simulated_arm_and_hand(drawer_data):
     arm, hand = drawer_data["drawer"], drawer_data["drawer-hand"]
     opened = open_all([arm], [hand], arm / "mapping.toml")
     plain, masked = (
-        prepare(*opened, resolve(method, "smoke", {"policy": "transformer", "size": 96})).windows
+        prepare(*opened, resolve(method, "smoke", {"policy": "transformer", "size": 96})).datasets
         for method in ("cotrain", "egomimic")
     )
     for body, shown, hidden in zip(("arm", "hand"), plain, masked, strict=True):
@@ -103,7 +103,7 @@ def test_egomimic_is_deployed_on_the_pictures_that_it_learned_from(recordings, t
     with (folder / "mapping.toml").open("a") as mapping:
         mapping.write('head = "cam_high"\nmask = "cam_low"\n')
     ready = prepared(folder, "egomimic")
-    policy, sample = ready.learner.policy, first_sample(ready.windows[0])
+    policy, sample = ready.learner.policy, first_sample(ready.datasets[0])
     black = (sample.frames[0] == 0).all(-1)
     assert black[:8].float().mean() > 0.9 and not black[8:].any()
     joints = lab.reach(0, 20).joints["right"]
@@ -132,7 +132,7 @@ def test_egomimic_names_what_a_dataset_lacks(recordings, pusht_data, tmp_path):
         resolve("atm", "fast", {"policy": "unet"})
 
 
-def test_the_planners_surprise_is_a_mixtures_over_the_known_numbers():
+def test_the_planners_loss_is_a_mixtures_over_the_known_numbers():
     torch.manual_seed(0)
     network = resolve("mimicplay", "smoke", {"horizon": 4})
     planner, plan, path = Planner(3, network), torch.randn(1, 2, 16), torch.randn(1, 4, 3)
@@ -146,7 +146,9 @@ def test_the_planners_surprise_is_a_mixtures_over_the_known_numbers():
             for out in (mode(hidden).numpy() for mode in planner.modes)
         ]
         expected = -scipy.special.logsumexp(fits, b=planner.weights(hidden).softmax(0).numpy())
-        assert planner.surprise(plan, path, known).item() == pytest.approx(expected, rel=1e-4)
+        assert planner.negative_log_likelihood(plan, path, known).item() == pytest.approx(
+            expected, rel=1e-4
+        )
 
 
 def test_flow_follows_a_picture_that_slides():
@@ -167,7 +169,7 @@ def test_stored_tracks_are_read_in_pixels(tmp_path):
     columns = {"action": np.zeros((8, 2)), "tracks": moved.reshape(8, -1)}
     lab.write_lerobot_v2(tmp_path / "robot", lambda _: columns)
     (tmp_path / "mapping.toml").write_text('["robot"]\ntracks = "tracks"')
-    labels = first_sample(prepared(tmp_path, "atm", ()).windows[0]).labels
+    labels = first_sample(prepared(tmp_path, "atm", ()).datasets[0]).labels
     assert torch.allclose(labels, torch.tensor([1.0, 0]).expand(1, 10, 36, 2), atol=1e-5)
     (tmp_path / "mapping.toml").write_text('["robot"]\ntracks = "action"')
     with pytest.raises(UserError, match="action has 2 numbers a step"):

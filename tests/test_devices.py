@@ -72,7 +72,7 @@ def cloning(pusht_data):
         opened = open_all([pusht_data["pusht"]], [pusht_data["pusht-circle"]], None)
         prepared = prepare(*opened, settings)
         settings = settings.model_copy(update={"device": device, "optimizer": "adamw"})
-        return CotrainLearner(prepared.learner.policy, prepared.windows, settings)
+        return CotrainLearner(prepared.learner.policy, prepared.datasets, settings)
 
     return build
 
@@ -90,7 +90,9 @@ def test_an_online_update_stays_on_its_device(online, method, env):
 def test_a_cloning_update_stays_on_its_device(cloning, network):
     learner = cloning(network, "meta")
     with OneDevice():
-        assert all(value.is_meta for value in learner.update(1).values())
+        losses = learner.losses(learner.sample(), align=False)
+        learner.find_gradients(losses["cloning"])
+    assert all(value.is_meta for value in losses.values())
 
 
 def assert_one_graph(function, *arguments):

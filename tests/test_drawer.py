@@ -10,7 +10,7 @@ from gymnasium.utils.env_checker import check_env
 
 import crossmimic
 from crossmimic.algorithms.egobridge.config import resolve
-from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations, Motion
+from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations, Trajectory
 from crossmimic.algorithms.egobridge.data.rigging import new_rig
 from crossmimic.data.mapping import read_mapping
 from crossmimic.envs.registry import make_env
@@ -108,7 +108,7 @@ def test_a_recorded_body_is_where_its_own_picture_shows_the_toy_that_it_lifts(dr
     source = Demonstrations.open(drawer_data[name], mapping)
     assert source.cameras == ((HEAD, WRIST) if name == scene.ARM else (HEAD,))
     settings = resolve("cotrain", "fast", {"policy": "transformer"})
-    motion = Motion(source, 0, new_rig(source, settings, 50, calibrated=True))
+    motion = Trajectory(source, 0, new_rig(source, settings, 50, calibrated=True))
     first = next(source.dataset.frames(0, HEAD)).astype(int)
     toy = np.argwhere(first[..., 0] > 3 * first[..., 1]).mean(0)[::-1] + 0.5
 

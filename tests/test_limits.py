@@ -121,7 +121,7 @@ def test_no_recorded_action_is_out_of_reach(tmp_path):
 
     policy = crossmimic.load_policy(train(tmp_path, episode, episodes=2))
     held_out = np.float32([*episode(1)][1])
-    low, high = policy.units[0].action_bounds.numpy()
+    low, high = policy.normalizers[0].action_bounds.numpy()
     assert (low <= held_out + 1e-6).all() and (held_out <= high + 1e-6).all()
 
 
@@ -163,5 +163,5 @@ def test_a_run_of_format_1_is_protected_by_its_stored_ranges(tmp_path):
     for change in ({"agent_pos": [3e4, 300]}, {"pixels": 0 * PICTURE}):
         with pytest.raises(crossmimic.UserError, match="training"):
             policy.act(given | change)
-    low, high = policy.units[0].action_bounds.numpy()
+    low, high = policy.normalizers[0].action_bounds.numpy()
     assert (np.abs(policy.act(given) - 300) <= (high - low) / 5 + 1e-3).all()

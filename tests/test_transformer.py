@@ -108,9 +108,9 @@ def test_the_loss_is_smooth_l1_and_half_the_angles_squared_error(prepared, monke
 
 def test_of_an_arm_only_the_position_is_relative(prepared):
     policy = prepared().learner.policy
-    units, body = policy.units[0], policy.bodies[0]
+    normalizer, body = policy.normalizers[0], policy.bodies[0]
     chunk, state = torch.zeros(1, 1, len(body.action_names)), torch.zeros(1, len(body.state_names))
-    moves = (units.actions(chunk, state) != units.actions(chunk, state + 1))[0, 0]
+    moves = (normalizer.actions(chunk, state) != normalizer.actions(chunk, state + 1))[0, 0]
     relative = [name for name, moved in zip(body.action_names, moves, strict=True) if moved]
     assert relative == [f"{side}.{axis}" for side in lab.SIDES for axis in "xyz"]
 

@@ -10,7 +10,7 @@ from test_video_cotraining import ROBOT, SIDE, SMALL, data, film, wander  # noqa
 
 import crossmimic
 from crossmimic.algorithms.egobridge.from_video.footage import _clips
-from crossmimic.algorithms.egobridge.from_video.moments import Moments
+from crossmimic.algorithms.egobridge.from_video.frame_stacks import FrameStacks
 from crossmimic.data.chunks import ChunkBatch, ChunkDataset
 from crossmimic.data.dataset import Dataset, Stored
 from crossmimic.data.video import write_video
@@ -68,7 +68,7 @@ def test_the_labellers_windows_stay_in_one_stretch_and_at_its_own_size():
         mask = torch.arange(8)[:, None] + torch.arange(2) < 8
         return ChunkBatch(frames, nothing, nothing, nothing, mask, nothing)
 
-    moments = Moments(ChunkDataset([map(stretch, (50, 200))], ROBOT), 1, 2, sways=False)
+    moments = FrameStacks(ChunkDataset([map(stretch, (50, 200))], ROBOT), 1, 2, sways=False)
     assert moments.rows.tolist() == [2, 3, 4, 5, 10, 11, 12, 13]
     clips = moments.around(moments.rows, 2)
     assert clips.shape == (8, 5, 96, 96, 3)

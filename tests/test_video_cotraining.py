@@ -10,8 +10,8 @@ from PIL import Image, ImageDraw
 from test_imitation import same_weights
 
 import crossmimic
+from crossmimic.algorithms.egobridge.from_video.frame_stacks import FrameStacks
 from crossmimic.algorithms.egobridge.from_video.labelling import MARGIN, Labeller
-from crossmimic.algorithms.egobridge.from_video.moments import Moments
 from crossmimic.core.types import Body, Episode
 from crossmimic.data.chunks import ChunkBatch, ChunkDataset
 from crossmimic.data.lerobot.writer import write_lerobot
@@ -102,7 +102,7 @@ def test_a_labeller_that_expects_sway_is_not_misled_by_the_background():
     errors = []
     for sways in (False, True):
         torch.manual_seed(0)
-        labels, _ = Labeller(robot, Moments(robot, 1, MARGIN, sways=sways), 400, "cpu")(video)
+        labels, _ = Labeller(robot, FrameStacks(robot, 1, MARGIN, sways=sways), 400, "cpu")(video)
         errors.append(float((labels[:, :2] - truth).abs().mean()))
     assert errors[1] < min(errors[0] / 2, 1.5), errors
 

@@ -40,7 +40,7 @@ class ChunkBatch:
         return {name: each for name, each in vars(self).items() if each is not None}
 
     @property
-    def sights(self) -> tuple[Tensor, Tensor]:
+    def images(self) -> tuple[Tensor, Tensor]:
         """What an encoder takes of the head camera, and of the wrists'."""
         if self.maps is None:
             return self.frames, self.wrists
@@ -58,7 +58,7 @@ class ChunkBatch:
         return [{*filter(None, map(blankness, each.numpy()))} for each in cameras]
 
 
-class Shelf:
+class DiskArray:
     """Rows of one shape in a temporary file. Mapping it would count all of it as memory in use."""
 
     def __init__(self) -> None:
@@ -91,7 +91,7 @@ class ChunkDataset:
         self, datasets: Iterable[Iterable[ChunkBatch]], body: Body, weights: Tensor | None = None
     ) -> None:
         """With `weights`, a step of a dataset is drawn in proportion to its own."""
-        self._body, self._shelves = body, defaultdict[str, Shelf](Shelf)
+        self._body, self._arrays = body, defaultdict[str, DiskArray](DiskArray)
         self.blanks: defaultdict[int, set[str]] = defaultdict(set)
         """For each camera, the head's first: the kinds of blank picture among the samples."""
         counts = [0]
@@ -100,7 +100,7 @@ class ChunkDataset:
             for batch in batches:
                 counts[-1] += len(batch.mask)
                 for name, rows in batch.tensors.items():
-                    self._shelves[name].append(rows)
+                    self._arrays[name].append(rows)
                 for camera, kinds in enumerate(batch.blanks()):
                     self.blanks[camera] |= kinds
         self._bounds = torch.tensor(counts).unique()
@@ -142,8 +142,8 @@ class ChunkDataset:
         return torch.stack([low.amin(0), high.amax(0)])
 
     def take(self, rows: Tensor) -> ChunkBatch:
-        return ChunkBatch(**{name: shelf.take(rows) for name, shelf in self._shelves.items()})
+        return ChunkBatch(**{name: array.take(rows) for name, array in self._arrays.items()})
 
     def columns(self, rows: Tensor, *names: str) -> list[Tensor]:
         """Some of a batch's fields, without reading the others."""
-        return [self._shelves[name].take(rows) for name in names]
+        return [self._arrays[name].take(rows) for name in names]

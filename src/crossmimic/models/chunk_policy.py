@@ -46,7 +46,7 @@ class ChunkSpec(BaseModel, frozen=True):
 class ChunkPolicy(nn.Module):
     observes = "pixels+state"
 
-    def __init__(self, spec: ChunkSpec, device: str = "cpu") -> None:
+    def __init__(self, spec: ChunkSpec) -> None:
         super().__init__()
         self.spec, network, rigs = spec, spec.network, [*map(Rig, spec.rigs)]
         self.rig, self.bodies = rigs[0], [rig.body for rig in rigs]
@@ -57,33 +57,29 @@ class ChunkPolicy(nn.Module):
         dims = [len(each.state_names) for each in layouts]
         self.encoder: KeypointEncoder | ResNetEncoder | EnsembleEncoder | TransformerEncoder
         self.head: FlowHead | DiffusionHead | EnsembleHead | DecoderHead
-        with torch.device(device):
-            if network.policy == "keypoints":
-                anchor = _anchor(self.bodies)
-                self.encoder = KeypointEncoder(dims[0], anchor)
-                self.head = FlowHead(
-                    self.encoder.feature_dim, chunk, network.width, draws=2, steps=8
-                )
-            elif network.policy == "unet":
-                self.encoder = ResNetEncoder(dims[0])
-                self.head = DiffusionHead(self.encoder.feature_dim, chunk, network.width)
-            elif network.policy == "ensemble":
-                self.encoder = EnsembleEncoder(dims[0], len(spec.inputs.wrists), network)
-                self.head = EnsembleHead(chunk, network)
-            else:
-                self.encoder = TransformerEncoder(dims, len(spec.inputs.wrists), network)
-                turning = {
-                    name for arm in self.rig.arms for name in named.sided(arm.side, named.EULER)
-                }
-                angles = torch.tensor([name in turning for name in shared.action_names])
-                self.head = DecoderHead(angles, network)
-        self.units = [
+        if network.policy == "keypoints":
+            anchor = _anchor(self.bodies)
+            self.encoder = KeypointEncoder(dims[0], anchor)
+            self.head = FlowHead(self.encoder.feature_dim, chunk, network.width, draws=2, steps=8)
+        elif network.policy == "unet":
+            self.encoder = ResNetEncoder(dims[0])
+            self.head = DiffusionHead(self.encoder.feature_dim, chunk, network.width)
+        elif network.policy == "ensemble":
+            self.encoder = EnsembleEncoder(dims[0], len(spec.inputs.wrists), network)
+            self.head = EnsembleHead(chunk, network)
+        else:
+            self.encoder = TransformerEncoder(dims, len(spec.inputs.wrists), network)
+            turning = {name for arm in self.rig.arms for name in named.sided(arm.side, named.EULER)}
+            angles = torch.tensor([name in turning for name in shared.action_names])
+            self.head = DecoderHead(angles, network)
+        self.normalizers = [
             Normalizer(body, each, network, spec.origins, anchor)
             for body, each in zip(self.bodies, layouts, strict=True)
         ]
-        self.stored_units = nn.ModuleList(self.units)
+        # Stored weights have them under this name.
+        self.stored_units = nn.ModuleList(self.normalizers)
         self.reset()
-        self.to(device).eval()
+        self.eval()
 
     @property
     def executed(self) -> int:
@@ -151,7 +147,7 @@ class ChunkPolicy(nn.Module):
 
     def forward(self, frames: Tensor, state: Tensor, cameras: Tensor) -> Tensor:
         """`plan`, from what `Inputs.read` gives."""
-        device = self.units[0].origins.device
+        device = self.normalizers[0].origins.device
         frames, seen = frames[None].to(device), self.seen_state(state, cameras).to(device)
         chunk = self.sample(frames[:, 0], frames[:, 1:], seen)[0]
         return self.rig.commands(chunk.cpu(), state[: self.state_dim], cameras)
@@ -172,20 +168,20 @@ class ChunkPolicy(nn.Module):
         )
         return features
 
-    def perceive(self, sights: Tensor) -> Tensor:
+    def perceive(self, images: Tensor) -> Tensor:
         """A backbone's features, which are no bytes, are past this step."""
-        fires = self.spec.network.perception == "events" and sights.dtype == torch.uint8
-        return still_events(sights) if fires else sights
+        fires = self.spec.network.perception == "events" and images.dtype == torch.uint8
+        return still_events(images) if fires else images
 
     def normal_states(self, states: Mapping[int, Tensor]) -> dict[int, Tensor]:
-        return {body: self.units[body].state(state) for body, state in states.items()}
+        return {body: self.normalizers[body].state(state) for body, state in states.items()}
 
     def sample(self, frames: Tensor, wrists: Tensor, state: Tensor) -> Tensor:
         """The target's chunks in the shared frame, (batch, horizon, components)."""
         features = self.features(frames, wrists, {0: state})
         chunks = self.head.sample(features, self.spec.network.temperature)
-        low, high = torch.stack([each.action_bounds for each in self.units], 1)
-        return self.units[0].real_actions(chunks, state, low.amin(0), high.amax(0))
+        low, high = torch.stack([each.action_bounds for each in self.normalizers], 1)
+        return self.normalizers[0].real_actions(chunks, state, low.amin(0), high.amax(0))
 
     def save(self, path: Path) -> None:
         metadata = {"observes": self.observes, "spec": self.spec.model_dump_json()}

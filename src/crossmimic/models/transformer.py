@@ -78,10 +78,10 @@ class TransformerEncoder(nn.Module):
         """`frames` and further tokens of `advice` are those of the bodies in `states`, in turn.
         Only body 0 has `wrists`.
         """
-        sights = torch.cat([*advice, self.head(frames)], 1)
-        seen, features = sights.split([len(each) for each in states.values()]), []
-        for (body, state), sight in zip(states.items(), seen, strict=True):
-            tokens = [self.context.expand(len(state), -1, -1), sight]
+        images = torch.cat([*advice, self.head(frames)], 1)
+        seen, features = images.split([len(each) for each in states.values()]), []
+        for (body, state), image in zip(states.items(), seen, strict=True):
+            tokens = [self.context.expand(len(state), -1, -1), image]
             if str(body) in self.states:
                 tokens.append(self.states[str(body)](state[:, None]))
             if body == 0:

@@ -47,16 +47,16 @@ def compare_domains(policy: ChunkPolicy, samples: list[ChunkBatch]) -> list[Comp
     seen = []
     with torch.no_grad():
         for index, batch in enumerate(samples):
-            body, units = policy.bodies[index], policy.units[index]
-            parts = (each.split(_CANDIDATES) for each in (*batch.sights, batch.state))
+            body, normalizer = policy.bodies[index], policy.normalizers[index]
+            parts = (each.split(_CANDIDATES) for each in (*batch.images, batch.state))
             features = torch.cat(
                 [
                     policy.features(frames, wrists, {index: state})
                     for frames, wrists, state in zip(*parts, strict=True)
                 ]
             )
-            chunks = units.for_pairing(batch.actions)
-            seen.append(Seen(body, batch, features, chunks, units.own_actions))
+            chunks = normalizer.for_pairing(batch.actions)
+            seen.append(Seen(body, batch, features, chunks, normalizer.own_actions))
     target, *sources = seen
     return [
         Comparison(

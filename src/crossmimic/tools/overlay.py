@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from crossmimic.algorithms.egobridge.config import resolve
-from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations, Motion
+from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations, Trajectory
 from crossmimic.algorithms.egobridge.data.rigging import new_rig
 from crossmimic.core import columns as named
 from crossmimic.core.errors import UserError
@@ -65,7 +65,7 @@ class _Clip:
         settings = resolve("cotrain", "fast", {"policy": "transformer"} if source.sides else {})
         self._rig: Rig = new_rig(source, settings, dataset.fps, calibrated=True)
         self._source, self._episode = source, episode
-        self._motion = Motion(source, episode, self._rig)
+        self._trajectory = Trajectory(source, episode, self._rig)
         self._times = dataset.times(episode)
         self.seconds = min(self._times[-1] + 1 / dataset.fps, _LONGEST_SECONDS)
 
@@ -87,12 +87,12 @@ class _Clip:
             )
 
     def _paths(self, row: int, frame: Frames) -> dict[str, Pixels]:
-        chunks, mask = self._motion.chunks(torch.tensor([row]))
+        chunks, mask = self._trajectory.chunks(torch.tensor([row]))
         chunk, names = chunks[0, mask[0]].numpy(), self._rig.body.action_names
         if not self._rig.arms:
             points = chunk[:, [*map(names.index, "xy")]]
             return {"right": points * frame.shape[1] / (self._rig.body.view_width or 1)}
-        intrinsics = self._motion.numbers[named.INTRINSICS][row]
+        intrinsics = self._trajectory.numbers[named.INTRINSICS][row]
         return {
             arm.side: project(chunk[:, [*map(names.index, arm.names(turns=False))]], intrinsics)
             for arm in self._rig.arms

@@ -1,5 +1,6 @@
 """Load policies. This needs no simulator and no training data."""
 
+import pkgutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
@@ -7,23 +8,32 @@ from typing import Any, cast
 import torch
 from pydantic import BaseModel
 
+from crossmimic.core.chunk_settings import PLAIN
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.types import Policy
 from crossmimic.data.chunks import ChunkBatch
 from crossmimic.models.chunk_policy import ChunkPolicy, ChunkSpec
-from crossmimic.models.designs import build_policy
 from crossmimic.models.pixel_policy import SENSING, PixelPolicy, PixelSpec
 from crossmimic.models.state_policy import StatePolicy, StateSpec
 from crossmimic.models.weights import Damaged, read_tensors
 from crossmimic.training.folder import Run
 from crossmimic.training.migration import policy as migration
 
+
+def _chunk_policy(spec: ChunkSpec) -> ChunkPolicy:
+    if spec.network.design == PLAIN:
+        return ChunkPolicy(spec)
+    # By name, as a plugin is found: a method keeps its own network, in a layer above this one.
+    policy_class = pkgutil.resolve_name("crossmimic.algorithms.egobridge.policy:policy_class")
+    return cast(ChunkPolicy, policy_class(spec.network.design)(spec).eval())
+
+
 _KINDS: Mapping[str, tuple[Any, type[BaseModel]]] = {
     PixelPolicy.observes: (PixelPolicy, PixelSpec),
     SENSING: (PixelPolicy, PixelSpec),
     StatePolicy.observes: (StatePolicy, StateSpec),
-    ChunkPolicy.observes: (build_policy, ChunkSpec),
+    ChunkPolicy.observes: (_chunk_policy, ChunkSpec),
 }
 
 
@@ -58,6 +68,8 @@ def read_policy(file: Path) -> Policy:
                 spec = migration.with_origins(spec)
             policy = build(spec)
         policy.load_state_dict(weights)
+    except UserError:
+        raise
     except (ValueError, KeyError, TypeError, RuntimeError) as error:
         raise Damaged(file, error) from error
     return cast(Policy, policy)

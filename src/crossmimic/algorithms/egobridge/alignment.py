@@ -1,6 +1,7 @@
-"""Losses that draw two domains' features together."""
+"""The joint optimal transport loss, L_OT: the paper's section 4.2 and Algorithm 1, lines 7-20."""
 
 import math
+from functools import partial
 from typing import Literal
 
 import torch
@@ -64,44 +65,39 @@ class AlignmentLoss(nn.Module):
         """Features are (N, ...) and (M, ...). Actions are (N, T, D) and (M, U, D), normalised, in
         the components that both domains have. Masks, (N, T) and (M, U), are false on padding.
         """
-        source, target = _flattened(source_features, target_features, self.normalize)
+        source, target = flattened(source_features, target_features, self.normalize)
         if (len(source), len(target)) != (len(source_actions), len(target_actions)):
             raise ValueError("each domain must have as many action chunks as features")
+        # D_ij = |f(o_i) - f(o_j)|^2. Halved as in GeomLoss, whose blur the paper's tables give.
         cost = squared_distances(source, target) / 2
         if self.pairing != "none":
-            chunks = source_actions.detach(), target_actions.detach(), source_mask, target_mask
-            dtw = self.pairing == "dtw"
-            distances = (
-                ops.pairwise_dtw(*chunks, gamma=self.gamma) if dtw else pairwise_mse(*chunks)
-            )
-            # All of the nearest, since choosing among equals would depend on the batch's order.
-            cost = torch.where(distances == distances.amin(0), self.discount * cost, cost)
+            pairs = self._pairs(source_actions, target_actions, source_mask, target_mask)
+            # The shaped cost: lambda D_ij where i = i*(j), and D_ij elsewhere.
+            cost = torch.where(pairs, self.discount * cost, cost)
         loss = self._transport(cost)
         if self.debias:
             for own in (source, target):
                 loss = loss - self._transport(squared_distances(own, own) / 2) / 2
         return loss
 
+    def _pairs(self, source: Tensor, target: Tensor, *masks: Tensor | None) -> Tensor:
+        """(N, M), true where i = i*(j) = argmin_i DTW(a_i, a_j)."""
+        by_dtw = partial(ops.pairwise_dtw, gamma=self.gamma)
+        measure = by_dtw if self.pairing == "dtw" else pairwise_mse
+        distances = measure(source.detach(), target.detach(), *masks)
+        # Ours: all of the nearest, since choosing among equals would depend on the batch's order.
+        return distances == distances.amin(0)
+
     def _transport(self, cost: Tensor) -> Tensor:
+        """sum_ij T_ij C_ij, where T is Sinkhorn's plan between uniform masses (section 3.1)."""
         # Like any other loss, this one passes a NaN on, for the training loop to deal with.
         if not cost.isfinite().all():
             return cost.sum()
         return ops.sinkhorn(cost.T, self.blur**2, rho=(self.reach or math.inf) ** 2).cost
 
 
-class DiscrepancyLoss(nn.Module):
-    """The maximum mean discrepancy. It is called like `AlignmentLoss` and ignores the actions."""
-
-    def __init__(self, *, bandwidth: float, normalize: bool) -> None:
-        super().__init__()
-        self.bandwidth, self.normalize = bandwidth, normalize
-
-    def forward(self, source_features: Tensor, target_features: Tensor, *_: Tensor) -> Tensor:
-        source, target = _flattened(source_features, target_features, self.normalize)
-        return ops.mmd(source, target, self.bandwidth)
-
-
-def _flattened(source: Tensor, target: Tensor, normalize: bool) -> tuple[Tensor, Tensor]:
+def flattened(source: Tensor, target: Tensor, normalize: bool) -> tuple[Tensor, Tensor]:
+    """A row per sample. Ours: to `normalize` divides by the spread of both domains together."""
     source, target = source.flatten(1), target.flatten(1)
     if not normalize:
         return source, target

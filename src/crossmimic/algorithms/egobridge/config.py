@@ -1,28 +1,28 @@
-"""The co-training learner's settings, and the presets and methods that choose among them."""
+"""EgoBridge's settings, methods and presets. `--help` reads this file, so it imports no PyTorch."""
 
 import math
 from collections.abc import Mapping
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
-from crossmimic.core.chunk_settings import ChunkSettings
-from crossmimic.core.errors import UserError
-from crossmimic.core.settings import RunSettings, layered
+from crossmimic.core.chunk_settings import PLAIN, ChunkSettings, TransformerSettings
+from crossmimic.core.errors import UserError, unknown_name
+from crossmimic.core.registry import Registry
+from crossmimic.core.settings import Checked, RunSettings
+
+if TYPE_CHECKING:
+    from crossmimic.algorithms.egobridge.policy import CotrainPolicy
+
+Values = Mapping[str, Any]
 
 
-class CotrainSettings(ChunkSettings, RunSettings):
-    steps: int = Field(14_000, ge=1, le=10**9)
-    """Updates to train for."""
-    eval_every: int = Field(2000, ge=1)
-    """Updates between the points of the learning curve."""
-    eval_episodes: int = Field(4, ge=1)
-    """Episodes per point of the learning curve, where there is an environment."""
-    bfloat16: bool = False
-    """Train in mixed precision where the hardware has instructions for it."""
-    held_out: float = Field(0.1, ge=0, lt=1)
-    """Without an environment: the share of the target's episodes that the policy is scored on."""
+class DataSettings(Checked):
+    """The demonstrations."""
 
+    use_sources: bool = True
+    """Train on the source datasets too."""
     only: str = ""
     """The target's episodes to use, such as 0-49,52. By default, all."""
     skip: str = ""
@@ -31,15 +31,53 @@ class CotrainSettings(ChunkSettings, RunSettings):
     """What a robot's chunk lasts. At 0, its samples are the target's own steps."""
     hand_pace: float = Field(0.45, gt=0, le=100)
     """What a person's chunk lasts, as a share of that, since hands are quicker."""
-    stem_weights: str = "imagenet"
-    """What ResNet-18 starts from: imagenet, none, or a safetensors file."""
-
-    batch: int = Field(64, ge=2, le=4096)
-    """Samples per update, shared equally among the domains."""
+    held_out: float = Field(0.1, ge=0, lt=1)
+    """Without an environment: the share of the target's episodes that the policy is scored on."""
     balance_datasets: bool = True
     """Within a domain, draw equally from each dataset, so that a small one is not drowned out."""
     reflect_sources: bool = True
     """Mirror half of a source's samples, if its body is a point that is seen from above."""
+
+
+class VideoSettings(Checked):
+    """Sources without actions."""
+
+    labeller_steps: int = Field(0, ge=0, le=10**9)
+    """Above 0, sources may lack actions: a network learns for this many updates to infer them."""
+    min_likeness: float = Field(0.68, ge=0, le=1)
+    """A video that is less like the target's pictures than this gets no labels."""
+
+
+class AlignmentSettings(Checked):
+    """Alignment of the domains."""
+
+    alignment: str = "ot"
+    """The loss between domains: ot, mmd, none, or your own as module:Class."""
+    pairing: Literal["dtw", "mse", "none"] = "dtw"
+    """How ot finds each target sample's nearest source sample, by their actions."""
+    alpha: float = Field(0.02, ge=0)
+    """Weight of the alignment loss."""
+    alignment_start: float = Field(0.3, ge=0, lt=1)
+    """Above 0, alignment waits for this share of the updates, and then fades in."""
+    pair_discount: float = Field(0.5, ge=0, le=1)
+    """Lambda: the factor on a pair's cost of transport."""
+    blur: float = Field(0.01, gt=0)
+    """The square root of the transport's epsilon."""
+    reach: float = Field(0.0, ge=0, le=1000)
+    """Above 0, transport is unbalanced: it neglects source samples further than about this."""
+    soft_dtw: float = Field(0.0, ge=0)
+    """Above 0, pair by soft-DTW with this smoothing."""
+    debias: bool = False
+    """Subtract half of each domain's cost of transport to itself."""
+    normalize_features: bool = True
+    """Align features in units of their spread, so that shrinking them does not pay."""
+
+
+class OptimizerSettings(Checked):
+    """The optimiser."""
+
+    batch: int = Field(64, ge=2, le=4096)
+    """Samples per update, shared equally among the domains."""
     optimizer: Literal["soap", "adamw"] = "soap"
     """What trains the weight matrices. SOAP needs fewer updates, and suits narrow networks."""
     learning_rate: float = Field(3e-3, gt=0)
@@ -54,37 +92,25 @@ class CotrainSettings(ChunkSettings, RunSettings):
     """Bound on the gradient's norm; 0 for none."""
     average_power: float = Field(0.0, ge=0, le=1)
     """Above 0, the policy is a moving average, which moves by updates to the minus this power."""
-
-    use_sources: bool = True
-    """Train on the source datasets too."""
-    labeller_steps: int = Field(0, ge=0, le=10**9)
-    """Above 0, sources may lack actions: a network learns for this many updates to infer them."""
-    min_likeness: float = Field(0.68, ge=0, le=1)
-    """A video that is less like the target's pictures than this gets no labels."""
     first_stage: float = Field(0.0, ge=0, lt=1)
     """For a method with two stages, such as mimicplay: the first one's share of the updates."""
-    alignment: str = "ot"
-    """The loss between domains: ot, mmd, none, or your own as module:Class."""
-    pairing: Literal["dtw", "mse", "none"] = "dtw"
-    """How ot finds each target sample's nearest source sample, by their actions."""
-    alpha: float = Field(0.02, ge=0)
-    """Weight of the alignment loss."""
-    alignment_start: float = Field(0.3, ge=0, lt=1)
-    """Above 0, alignment waits for this share of the updates, and then fades in."""
-    discount: float = Field(0.5, ge=0, le=1)
-    """Lambda: the factor on a pair's cost of transport."""
-    blur: float = Field(0.01, gt=0)
-    """The square root of the transport's epsilon."""
-    reach: float = Field(0.0, ge=0, le=1000)
-    """Above 0, transport is unbalanced: it neglects source samples further than about this."""
-    soft_dtw: float = Field(0.0, ge=0)
-    """Above 0, pair by soft-DTW with this smoothing."""
-    debias: bool = False
-    """Subtract half of each domain's cost of transport to itself."""
-    normalize_features: bool = True
-    """Align features in units of their spread, so that shrinking them does not pay."""
-    bandwidth: float = Field(1.0, gt=0)
-    """Width of mmd's Gaussian kernel."""
+    stem_weights: str = "imagenet"
+    """What ResNet-18 starts from: imagenet, none, or a safetensors file."""
+
+
+class CotrainSettings(
+    OptimizerSettings, AlignmentSettings, VideoSettings, DataSettings, ChunkSettings, RunSettings
+):
+    """Length and scoring."""
+
+    steps: int = Field(14_000, ge=1, le=10**9)
+    """Updates to train for."""
+    eval_every: int = Field(2000, ge=1)
+    """Updates between the points of the learning curve."""
+    eval_episodes: int = Field(4, ge=1)
+    """Episodes per point of the learning curve, where there is an environment."""
+    bfloat16: bool = False
+    """Train in mixed precision where the hardware has instructions for it."""
 
     @property
     def first_steps(self) -> int:
@@ -99,88 +125,46 @@ class CotrainSettings(ChunkSettings, RunSettings):
         return self.learning_rate * share * min((step + 1) / self.warmup_steps, 1)
 
 
-# In any preset: SOAP would take hours over ResNet-18's wide matrices.
-_FOR_RESNET = {"optimizer": "adamw", "learning_rate": 1e-4}
+@dataclass(frozen=True)
+class Method:
+    """What an entry point in the group `crossmimic.cotrain_methods` names."""
 
-PRESETS: Mapping[str, Mapping[str, Any]] = {
-    "fast": {},
-    "paper": {
-        "policy": "unet",
-        "bfloat16": True,
-        "width": 512,
-        "executed": 8,
-        "temperature": 1,
-        "relative_actions": False,
-        "steps": 130_000,
-        "eval_every": 10_000,
-        "save_seconds": 900,
-        "balance_datasets": False,
-        "reflect_sources": False,
-        "warmup_steps": 500,
-        "decay": "cosine",
-        "weight_decay": 1e-6,
-        "gradient_clip": 0,
-        "average_power": 0.75,
-        "alpha": 0.2,
-        "alignment_start": 0,
-        "normalize_features": False,
-    },
-    "smoke": {
-        "steps": 20,
-        "batch": 8,
-        "width": 16,
-        "eval_every": 10,
-        "eval_episodes": 1,
-        "background": False,
-    },
-}
+    settings: Values = field(default_factory=dict)
+    """Changes to the preset. Flags override them."""
+    requires: Values = field(default_factory=dict)
+    """Settings that no flag may change."""
+    policy: "type[CotrainPolicy] | None" = None
+    """Its own network and losses, if it has any."""
 
-# What --policy transformer changes in each preset.
-TRANSFORMER: Mapping[str, Mapping[str, Any]] = {
-    "fast": {
-        "seconds": 2,
-        "horizon": 32,
-        "executed": 25,
-        "width": 64,
-        "batch": 32,
-        "steps": 3000,
-        "eval_every": 500,
-        "bfloat16": True,
-    },
-    "paper": {
-        "seconds": 2,
-        "horizon": 100,
-        "executed": 25,
-        "size": 224,
-        "width": 256,
-        "depth": 16,
-        "heads": 8,
-        "dropout": 0.1,
-        "smooth_below": 1,
-        "stages": 4,
-        "tune_stem": True,
-        "halve_wrists": False,
-        "steps": 120_000,
-        "learning_rate": 5e-5,
-        "decay": "linear",
-        "weight_decay": 1e-4,
-        "average_power": 0,
-        "blur": 0.05,
-        # The paper adds 0.7 of it to the sum of two domains' losses, and we take their mean.
-        "alpha": 0.35,
-    },
-    "smoke": {
-        "seconds": 2,
-        "executed": 50,
-        "size": 32,
-        "stages": 1,
-        "depth": 1,
-        "stem_weights": "none",
-    },
-}
 
-# And --policy ensemble.
-ENSEMBLE: Mapping[str, Any] = {
+EGOBRIDGE = Method()
+EGOBRIDGE_VIDEO = Method({"labeller_steps": 2000})
+# The paper's ablations: Table 2 and appendix C.
+COTRAIN = Method({"alignment": "none"})
+TARGET_ONLY = Method({"alignment": "none", "use_sources": False})
+OT = Method({"pairing": "none"})
+MSE_OT = Method({"pairing": "mse"})
+
+_BASELINES = "crossmimic.algorithms.egobridge.baselines"
+METHODS = Registry[Method](
+    "method",
+    "crossmimic.cotrain_methods",
+    {
+        "egobridge": f"{__name__}:EGOBRIDGE",
+        "egobridge-video": f"{__name__}:EGOBRIDGE_VIDEO",
+        "cotrain": f"{__name__}:COTRAIN",
+        "target-only": f"{__name__}:TARGET_ONLY",
+        "ot": f"{__name__}:OT",
+        "mse-ot": f"{__name__}:MSE_OT",
+        "mmd": f"{_BASELINES}.mmd:METHOD",
+        "egomimic": f"{_BASELINES}.egomimic:METHOD",
+        "mimicplay": f"{_BASELINES}.mimicplay:METHOD",
+        "atm": f"{_BASELINES}.atm:METHOD",
+    },
+)
+
+# Ours, for real cameras. Smaller pictures lower its `size`, and it plans anew twice a second.
+ENSEMBLE: Values = {
     "seconds": 1.2,
     "horizon": 12,
     "size": 224,
@@ -192,48 +176,169 @@ ENSEMBLE: Mapping[str, Any] = {
     "weight_decay": 0.2,
     "bfloat16": True,
 }
-_ENSEMBLE_SMOKE = {"size": 32, "members": 2, "depth": 1, "stem_weights": "none"}
+_REPLAN_SECONDS = 0.5
 
-_RIVAL = {"alignment": "none", "policy": "transformer"}
-
-METHODS: Mapping[str, Mapping[str, Any]] = {
-    "egobridge": {},
-    "egobridge-video": {"labeller_steps": 2000},
-    "cotrain": {"alignment": "none"},
-    "target-only": {"alignment": "none", "use_sources": False},
-    "ot": {"pairing": "none"},
-    "mmd": {"alignment": "mmd"},
-    "mse-ot": {"pairing": "mse"},
-    "egomimic": {**_RIVAL, "design": "egomimic"},
-    "mimicplay": {**_RIVAL, "design": "mimicplay", "first_stage": 0.5},
-    "atm": {**_RIVAL, "design": "atm", "first_stage": 0.5},
+_FAST_TRANSFORMER: Values = {
+    "seconds": 2,
+    "horizon": 32,
+    "executed": 25,
+    "width": 64,
+    "batch": 32,
+    "steps": 3000,
+    "eval_every": 500,
+    "bfloat16": True,
 }
+# Table 5.
+_PAPER: Values = {
+    "bfloat16": True,
+    "width": 512,
+    "executed": 8,
+    "temperature": 1,
+    "relative_actions": False,
+    "steps": 130_000,
+    "eval_every": 10_000,
+    "save_seconds": 900,
+    "balance_datasets": False,
+    "reflect_sources": False,
+    "warmup_steps": 500,
+    "decay": "cosine",
+    "weight_decay": 1e-6,
+    "gradient_clip": 0,
+    "average_power": 0.75,
+    "alpha": 0.2,
+    "alignment_start": 0,
+    "normalize_features": False,
+}
+# Tables 3 and 4.
+_PAPER_TRANSFORMER: Values = {
+    **_PAPER,
+    "seconds": 2,
+    "horizon": 100,
+    "executed": 25,
+    "size": 224,
+    "width": 256,
+    "depth": 16,
+    "heads": 8,
+    "dropout": 0.1,
+    "smooth_below": 1,
+    "stages": 4,
+    "tune_stem": True,
+    "halve_wrists": False,
+    "steps": 120_000,
+    "learning_rate": 5e-5,
+    "decay": "linear",
+    "weight_decay": 1e-4,
+    "average_power": 0,
+    "blur": 0.05,
+    # The paper adds 0.7 of it to the sum of two domains' losses, and we take their mean.
+    "alpha": 0.35,
+}
+_SMOKE: Values = {
+    "steps": 20,
+    "batch": 8,
+    "width": 16,
+    "eval_every": 10,
+    "eval_episodes": 1,
+    "background": False,
+}
+_SMOKE_RESNET: Values = {**_SMOKE, "size": 32, "stages": 1, "depth": 1, "stem_weights": "none"}
+
+PRESETS: Mapping[str, Mapping[str, Values]] = {
+    "fast": {"keypoints": {}, "unet": {}, "ensemble": ENSEMBLE, "transformer": _FAST_TRANSFORMER},
+    "paper": {
+        "keypoints": _PAPER,
+        "unet": _PAPER,
+        "ensemble": {**ENSEMBLE, **_PAPER},
+        "transformer": _PAPER_TRANSFORMER,
+    },
+    "smoke": {
+        "keypoints": _SMOKE,
+        "unet": _SMOKE,
+        "ensemble": {**ENSEMBLE, **_SMOKE_RESNET, "members": 2},
+        "transformer": {**_SMOKE_RESNET, "seconds": 2, "executed": 50},
+    },
+}
+"""By preset, and then by network."""
+TRANSFORMER = {"fast": _FAST_TRANSFORMER}
+
+# SOAP would take hours over ResNet-18's wide matrices.
+_TO_TRAIN_RESNET = {"optimizer": "adamw", "learning_rate": 1e-4}
+_LARGEST_SMALL_PICTURE = 160
 
 
-def resolve(method: str, preset: str, overrides: Mapping[str, Any]) -> CotrainSettings:
-    values = layered(PRESETS, preset, METHODS, method, overrides)
-    if values.get("policy") == "transformer":
-        values |= {**TRANSFORMER[preset], **overrides}
-        if values.get("stem_weights") == "none":
-            values.setdefault("tune_stem", True)
-    if values.get("policy") == "ensemble":
-        values = {**ENSEMBLE, **(_ENSEMBLE_SMOKE if preset == "smoke" else {}), **values}
-        if values.get("tune_stem") or values.get("labeller_steps"):
-            raise UserError(
-                "The ensemble learns from recorded actions, on frozen features. For videos "
-                "without actions, or for --tune-stem, give --policy transformer."
-            )
-    if preset == "smoke" and "labeller_steps" in values.keys() - overrides.keys():
-        values["labeller_steps"] = PRESETS[preset]["steps"]
+@dataclass(frozen=True)
+class Target:
+    """What the defaults depend on, of the robot's data."""
+
+    picture: tuple[int, int]
+    """The head camera's height and width."""
+    cameras: int
+    has_arms: bool
+    fps: float
+
+
+def choose_network(
+    method: str, preset: str, given: Values, target: Target | None
+) -> tuple[str, str]:
+    """The network, and the reason for it. There is none if a flag or the method names it."""
+    given = {**METHODS[method].settings, **given, **METHODS[method].requires}
+    small = "unet" if preset == "paper" else "keypoints"
+    if "policy" in given or target is None:
+        return given.get("policy", small), ""
+    height, width = target.picture
+    cameras = f"{target.cameras} cameras" if target.cameras > 1 else "one camera"
+    seen = f"the target has {cameras} of {width} by {height} pixels"
+    if target.has_arms:
+        return "transformer", "the target's arms have known poses"
+    # The small networks see one camera, and of that only the central square.
+    if target.cameras == 1 and height == width <= _LARGEST_SMALL_PICTURE:
+        return small, f"{seen}, which is small and square"
+    if preset == "paper":
+        return "transformer", f"{seen}, and this is the paper's network for real cameras"
+    if given.get("labeller_steps"):
+        return "transformer", f"{seen}, and the ensemble cannot learn from inferred actions"
+    if own := sorted(given.keys() & TransformerSettings.model_fields.keys()):
+        return "transformer", f"{seen}, and no other network has {flag(own[0])}"
+    return "ensemble", f"{seen} and no mapped arm"
+
+
+def resolve(
+    method: str, preset: str, overrides: Values, target: Target | None = None
+) -> CotrainSettings:
+    """The preset's values for the network, changed by the data, the method and then the flags."""
+    if not isinstance(chosen := METHODS[method], Method):
+        raise UserError(f"The entry point of {method} must name a {__name__}.Method.")
+    if preset not in PRESETS:
+        raise unknown_name("preset", preset, PRESETS)
+    required = {**chosen.requires, "design": method if chosen.policy else PLAIN}
+    for name, value in required.items():
+        if overrides.get(name, value) != value:
+            raise UserError(f"The {name} of {method} is always {value}. Leave out {flag(name)}.")
+
+    network, _ = choose_network(method, preset, overrides, target)
+    values = {"policy": network, **PRESETS[preset].get(network, {})}
+    if target and network == "ensemble":
+        values["size"] = min(max(*target.picture, 32) // 8 * 8, values["size"])
+        values["executed"] = min(max(round(_REPLAN_SECONDS * target.fps), 1), 256)
+    values |= chosen.settings
+    if preset == "smoke" and values.get("labeller_steps"):
+        values["labeller_steps"] = _SMOKE["steps"]
+    values |= {**overrides, **required}
+
+    if network == "transformer" and values.get("stem_weights") == "none":
+        values.setdefault("tune_stem", True)
     settings = CotrainSettings.parse(values)
-    if settings.design != (design := METHODS[method].get("design", "plain")):
-        raise UserError(f"{method} has the design {design}. Choose another with --method.")
-    if bool(settings.first_stage) != (staged := "first_stage" in METHODS[method]):
+    if network == "ensemble" and (settings.tune_stem or settings.labeller_steps):
+        raise UserError(
+            "The ensemble learns from recorded actions, on frozen features. For videos without "
+            "actions, or for --tune-stem, give --policy transformer."
+        )
+    if bool(settings.first_stage) != (staged := "first_stage" in {*chosen.settings, *required}):
         cure = "two stages. Raise" if staged else "one stage. Leave out"
         raise UserError(f"{method} has {cure} --first-stage.")
-    if settings.design != "plain" and (settings.labeller_steps or settings.perception != "rgb"):
-        raise UserError(f"{settings.design} takes neither --labeller-steps nor --perception.")
-    if settings.design != "plain" and settings.policy != "transformer":
-        raise UserError(f"{settings.design} adds to the transformer. Leave out --policy.")
-    trains_resnet = settings.tune_stem if settings.sees_whole else settings.policy == "unet"
-    return CotrainSettings.parse(_FOR_RESNET | values) if trains_resnet else settings
+    trains_resnet = network == "unet" or (network == "transformer" and settings.tune_stem)
+    return CotrainSettings.parse(_TO_TRAIN_RESNET | values) if trains_resnet else settings
+
+
+def flag(setting: str) -> str:
+    return "--" + setting.replace("_", "-")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from crossmimic.algorithms.egobridge.config import METHODS
-from crossmimic.core.chunk_settings import ChunkSettings
+from crossmimic.algorithms.egobridge.config import METHODS, flag
+from crossmimic.core.chunk_settings import PLAIN, ChunkSettings
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.models.chunk_policy import ChunkPolicy
@@ -30,14 +30,13 @@ def inherited(run: StrPath, method: str, overrides: Mapping[str, Any]) -> dict[s
     """`overrides`, over the settings that give the run's weights their meaning."""
     stored = Run.open(run).config.settings
     network = ChunkSettings.among(stored).model_dump()
-    if METHODS.get(method, {}).get("design", "plain") != network["design"]:
+    if network["design"] != (method if METHODS[method].policy else PLAIN):
         own = Run.open(run).config.method
         raise UserError(f"The run of --init has no network for {method}. Give --method {own}.")
     asked = ChunkSettings.among(network | dict(overrides)).model_dump()
     for name, value in network.items():
         if name not in _FREE and asked[name] != value:
-            flag = "--" + name.replace("_", "-")
-            raise UserError(f"The run of --init has {flag} {value}. Leave out {flag}.")
+            raise UserError(f"The run of --init has {flag(name)} {value}. Leave out {flag(name)}.")
     return network | {name: stored[name] for name in ("seconds", "hand_pace")} | dict(overrides)
 
 
@@ -48,7 +47,7 @@ def copy_weights(earlier: ChunkPolicy, policy: ChunkPolicy) -> set[int]:
         new: earlier.bodies.index(body)
         for new, body in enumerate(policy.bodies)
         if body in earlier.bodies
-        and earlier.units[earlier.bodies.index(body)].layout == policy.units[new].layout
+        and earlier.normalizers[earlier.bodies.index(body)].layout == policy.normalizers[new].layout
     }
     stored, weights, fresh = earlier.state_dict(), policy.state_dict(), set()
     for name, weight in weights.items():
@@ -66,4 +65,4 @@ def copy_weights(earlier: ChunkPolicy, policy: ChunkPolicy) -> set[int]:
 def _meaning(policy: ChunkPolicy, body: int) -> tuple[Any, ...]:
     """What a body's normalisation depends on, beside its components."""
     rig = policy.spec.rigs[body]
-    return rig.seconds, rig.frames, policy.units[body].origins.tolist()
+    return rig.seconds, rig.frames, policy.normalizers[body].origins.tolist()

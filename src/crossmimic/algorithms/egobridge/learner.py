@@ -1,4 +1,10 @@
-"""Behaviour cloning on every domain at once, with a loss that aligns their features."""
+"""One update of EgoBridge: the paper's section 4.3 and Algorithm 1.
+
+    L = L_BC(target and sources) + alpha L_OT(source features, target features)
+
+The target is the robot, and a source is a person or another body. alignment.py has L_OT, and
+models/chunk_policy.py the network. Comments that begin with "Ours" mark where we depart.
+"""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -7,13 +13,13 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from crossmimic.algorithms.egobridge.alignment import AlignmentLoss, DiscrepancyLoss
+from crossmimic.algorithms.egobridge.alignment import AlignmentLoss
+from crossmimic.algorithms.egobridge.baselines.mmd import DiscrepancyLoss
 from crossmimic.algorithms.egobridge.config import CotrainSettings
-from crossmimic.algorithms.egobridge.parts import parts_of
+from crossmimic.algorithms.egobridge.policy import CotrainPolicy
 from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.core.types import Metrics, Tree
 from crossmimic.data.chunks import ChunkBatch, ChunkDataset
-from crossmimic.models.chunk_policy import ChunkPolicy
 from crossmimic.models.devices import compiled, precision
 from crossmimic.models.optimizers import restore_optimizer, snapshot_optimizer
 from crossmimic.models.parts import find_part
@@ -29,83 +35,61 @@ _UNPROMPTED = 4
 
 
 class CotrainLearner:
+    """`domains` has the target's samples, and then each source's. Batches follow that order."""
+
     def __init__(
-        self, policy: ChunkPolicy, domains: Sequence[ChunkDataset], settings: CotrainSettings
+        self, policy: CotrainPolicy, domains: Sequence[ChunkDataset], settings: CotrainSettings
     ) -> None:
         self._domains, self._settings = domains, settings
         self.policy = policy.to(settings.device)
+        # With `average_power`, `policy` is a moving average of the network that is trained.
         self._trained = copy.deepcopy(policy) if settings.average_power else policy
-        self._alignment, self._parts = alignment_loss(settings), parts_of(settings)
         self._weights = [each for each in self._trained.parameters() if each.requires_grad]
+        self._optimizers = _optimizers(self._weights, settings)
+        self._alignment = alignment_loss(settings)
         self._compiled_predict = compiled(self.predict, settings)
 
-        soap = settings.optimizer == "soap"
-        options = settings.learning_rate, settings.weight_decay
-        plain = [each for each in self._weights if each.ndim == 1 or not soap]
-        self._optimizers: dict[str, torch.optim.Optimizer] = {
-            "adamw": torch.optim.AdamW(
-                plain,
-                options[0],
-                (0.9, 0.99 if soap else 0.999),
-                weight_decay=options[1],
-                fused=settings.device != "meta",
-            )
-        }
-        if soap:
-            self._optimizers["soap"] = Soap(
-                (w for w in self._weights if w.ndim > 1),
-                *options,
-                stacked=settings.policy == "ensemble",
-            )
-
     def update(self, step: int) -> dict[str, Tensor]:
-        settings, weight = self._settings, self._alignment_weight(step)
+        settings, alpha = self._settings, self._alpha(step)
         self._trained.train()
-        if step < settings.first_steps:
+        if step < settings.first_steps:  # Only a rival has two stages.
             with precision(settings):
-                losses = _means(self._parts.first_losses(self._trained, self.sample()))
+                losses = _means(self._trained.first_stage_losses(self.sample()))
         else:
             batches = self.sample(sources=not settings.first_steps)
-            losses = self.losses(batches, align=weight > 0)
+            losses = self.losses(batches, align=alpha > 0)
         self._trained.eval()
-        # Cloning is already the mean of the target's and the sources' losses.
-        factors = {"target": 0, "source": 0, "alignment": weight}
+        # Algorithm 1, lines 21-24: L = L_BC + alpha L_OT. Each domain's own loss is only logged.
+        factors = {"alignment": alpha, "target": 0, "source": 0}
         terms = [factor * loss for name, loss in losses.items() if (factor := factors.get(name, 1))]
         self.find_gradients(torch.stack(terms).sum())
-        self._descend(step)
+        self._step(step)
         return {f"{name}_loss": loss.detach() for name, loss in losses.items()}
 
     def sample(self, *, sources: bool = True) -> list[ChunkBatch]:
-        """This process's share of a batch, of equal size from each domain."""
+        """A batch of equal size from each domain, or this process's share of it."""
         settings, domains = self._settings, self._domains if sources else self._domains[:1]
         count = settings.batch // len(domains) // distributed.size()
         target, *others = (
             domain.sample(count, balanced=settings.balance_datasets).to(settings.device)
             for domain in domains
         )
-        if settings.reflect_sources:
+        if settings.reflect_sources:  # Ours.
             others = [*map(ChunkDataset.reflect, domains[1:], others)]
-        return [*map(self._forgetting_prompts, (target, *others))]
-
-    def _forgetting_prompts(self, batch: ChunkBatch) -> ChunkBatch:
-        """Some samples lose their task, so that the policy also acts without a prompt."""
-        if not (tasks := len(self.policy.spec.inputs.tasks)):
-            return batch
-        state = batch.state.clone()
-        state[_UNPROMPTED - 1 :: _UNPROMPTED, -tasks:] = torch.nan
-        return replace(batch, state=state)
+        return [*map(self._drop_prompts, (target, *others))]
 
     def losses(self, batches: Sequence[ChunkBatch], *, align: bool) -> dict[str, Tensor]:
-        """Of every process's batches together, since transport is no sum over samples."""
         with precision(self._settings):
             predicted = self._compiled_predict(batches)
-            own = predicted[0][: len(batches[0].mask)]
-            added = _means(self._parts.target_losses(self._trained, batches[0], own))
+            target_features = predicted[0][: len(batches[0].mask)]
+            auxiliary = _means(self._trained.auxiliary_losses(batches[0], target_features))
+        # By domain, with every process's rows, since transport is no sum over samples.
         features, known, errors = (
             [*map(distributed.joined, each.chunk(len(batches)))] for each in predicted
         )
-        target, *sources = map(self._cloning, errors, known)
-        losses = {"cloning": torch.stack([target, *sources]).mean(), **added}
+        target, *sources = map(self._cloning_loss, errors, known)
+        # Ours: the mean over the domains, where the paper has the sum of its two.
+        losses = {"cloning": torch.stack([target, *sources]).mean(), **auxiliary}
         if sources:
             losses |= {"target": target, "source": torch.stack(sources).mean()}
         if sources and align and self._alignment is not None:
@@ -113,14 +97,50 @@ class CotrainLearner:
         return losses
 
     def predict(self, batches: Sequence[ChunkBatch]) -> tuple[Tensor, Tensor, Tensor]:
-        """The features, whether each action is known, and its error."""
+        """For all domains in turn: the features, whether each action is known, and its error."""
         policy = self._trained
-        pairs = zip(policy.units, batches, strict=False)
-        chunks = torch.cat([units.actions(batch.actions, batch.state) for units, batch in pairs])
+        # Appendices D and E: each body has its own normalisation.
+        pairs = zip(policy.normalizers, batches, strict=False)
+        chunks = torch.cat([own.actions(batch.actions, batch.state) for own, batch in pairs])
+        # Appendix B.1.2: a body supervises only what it has, as a person does position.
         known = chunks.isfinite() & torch.cat([each.mask for each in batches])[..., None]
-        frames, wrists = torch.cat([each.sights[0] for each in batches]), batches[0].sights[1]
+        # Figure 2: one encoder f and one decoder for all bodies. Only the target has wrist cameras.
+        frames, wrists = torch.cat([each.images[0] for each in batches]), batches[0].images[1]
         features = policy.features(frames, wrists, dict(enumerate(b.state for b in batches)))
         return features.float(), known, policy.head.errors(features, chunks.nan_to_num())
+
+    def _cloning_loss(self, errors: Tensor, known: Tensor) -> Tensor:
+        """L_BC of one domain."""
+        head = self._trained.head
+        if not isinstance(head, DecoderHead):
+            return _masked_mean(errors, known)
+        # Appendix B.1.2: smooth L1 of position and gripper, plus half the angles' squared error.
+        turning = _masked_mean(errors, known & head.angles)
+        return _masked_mean(errors, known & ~head.angles) + _ANGLE_WEIGHT * turning
+
+    def _align(
+        self, loss: nn.Module, features: Sequence[Tensor], batches: Sequence[ChunkBatch]
+    ) -> Tensor:
+        """L_OT, Algorithm 1, lines 7-20: pair the chunks by DTW, and transport the features.
+
+        It trains the encoder alone. Ours: with several sources, the mean over them.
+        """
+        normalizers = self._trained.normalizers
+        actions = [
+            distributed.joined(own.for_pairing(batch.actions))
+            for own, batch in zip(normalizers, batches, strict=True)
+        ]
+        masks, losses = [distributed.joined(batch.mask) for batch in batches], []
+        for source in range(1, len(batches)):
+            shared = (actions[each][..., normalizers[source].own_actions] for each in (source, 0))
+            losses.append(loss(features[source], features[0], *shared, masks[source], masks[0]))
+        return torch.stack(losses).mean()
+
+    def _alpha(self, step: int) -> float:
+        """Ours: with `alignment_start`, it is 0 at first and then fades in."""
+        settings = self._settings
+        faded = (step / settings.steps - settings.alignment_start) / _FADE
+        return settings.alpha * (min(max(faded, 0), 1) if settings.alignment_start else 1)
 
     def find_gradients(self, loss: Tensor) -> None:
         for each in self._weights:
@@ -128,27 +148,28 @@ class CotrainLearner:
         loss.backward()
         distributed.sum_gradients(self._weights)
 
-    def _cloning(self, errors: Tensor, known: Tensor) -> Tensor:
-        head = self._trained.head
-        if not isinstance(head, DecoderHead):
-            return masked_mean(errors, known)
-        turning = masked_mean(errors, known & head.angles)
-        return masked_mean(errors, known & ~head.angles) + _ANGLE_WEIGHT * turning
+    def _step(self, step: int) -> None:
+        settings = self._settings
+        if settings.gradient_clip:
+            nn.utils.clip_grad_norm_(self._weights, settings.gradient_clip, foreach=True)
+        for optimizer in self._optimizers.values():
+            optimizer.param_groups[0]["lr"] = settings.learning_rate_at(step)
+            optimizer.step()
+        if settings.average_power:
+            share = (step + 1) ** -settings.average_power
+            with torch.no_grad():
+                torch._foreach_lerp_(
+                    [*self.policy.parameters()], [*self._trained.parameters()], share
+                )
+                torch._foreach_copy_([*self.policy.buffers()], [*self._trained.buffers()])
 
-    def _align(
-        self, loss: nn.Module, features: Sequence[Tensor], batches: Sequence[ChunkBatch]
-    ) -> Tensor:
-        """The mean of the target's loss with each source."""
-        units = self._trained.units
-        actions = [
-            distributed.joined(each.for_pairing(batch.actions))
-            for each, batch in zip(units, batches, strict=True)
-        ]
-        masks, gaps = [distributed.joined(batch.mask) for batch in batches], []
-        for source in range(1, len(batches)):
-            shared = (actions[each][..., units[source].own_actions] for each in (source, 0))
-            gaps.append(loss(features[source], features[0], *shared, masks[source], masks[0]))
-        return torch.stack(gaps).mean()
+    def _drop_prompts(self, batch: ChunkBatch) -> ChunkBatch:
+        """Ours: some samples lose their task, so that the policy also acts without a prompt."""
+        if not (tasks := len(self.policy.spec.inputs.tasks)):
+            return batch
+        state = batch.state.clone()
+        state[_UNPROMPTED - 1 :: _UNPROMPTED, -tasks:] = torch.nan
+        return replace(batch, state=state)
 
     def diagnose(self, metrics: Metrics) -> list[str]:
         weighted = self._settings.alpha * metrics.get("alignment_loss", 0)
@@ -170,40 +191,16 @@ class CotrainLearner:
         averaged = {} if self._trained is self.policy else {"trained": self._trained}
         return {"policy": self.policy, **averaged}
 
-    def _alignment_weight(self, step: int) -> float:
-        settings = self._settings
-        faded = (step / settings.steps - settings.alignment_start) / _FADE
-        return settings.alpha * (min(max(faded, 0), 1) if settings.alignment_start else 1)
-
-    def _descend(self, step: int) -> None:
-        settings = self._settings
-        if settings.gradient_clip:
-            nn.utils.clip_grad_norm_(
-                self._weights, settings.gradient_clip, foreach=settings.device != "meta"
-            )
-        for optimizer in self._optimizers.values():
-            optimizer.param_groups[0]["lr"] = settings.learning_rate_at(step)
-            optimizer.step()
-        if settings.average_power:
-            share = (step + 1) ** -settings.average_power
-            with torch.no_grad():
-                torch._foreach_lerp_(
-                    [*self.policy.parameters()], [*self._trained.parameters()], share
-                )
-                torch._foreach_copy_([*self.policy.buffers()], [*self._trained.buffers()])
-
 
 def alignment_loss(settings: CotrainSettings) -> nn.Module | None:
     match settings.alignment:
         case "none":
             return None
         case "mmd":
-            return DiscrepancyLoss(
-                bandwidth=settings.bandwidth, normalize=settings.normalize_features
-            )
+            return DiscrepancyLoss(normalize=settings.normalize_features)
         case "ot":
             return AlignmentLoss(
-                discount=settings.discount,
+                discount=settings.pair_discount,
                 blur=settings.blur,
                 pairing=settings.pairing,
                 gamma=settings.soft_dtw,
@@ -223,9 +220,23 @@ def alignment_loss(settings: CotrainSettings) -> nn.Module | None:
     return loss.to(settings.device)
 
 
+def _optimizers(
+    weights: list[nn.Parameter], settings: CotrainSettings
+) -> dict[str, torch.optim.Optimizer]:
+    """The paper's AdamW. Ours: or SOAP for the matrices, and AdamW for the rest."""
+    rate, decay = settings.learning_rate, settings.weight_decay
+    if settings.optimizer == "adamw":
+        return {"adamw": torch.optim.AdamW(weights, rate, weight_decay=decay, fused=True)}
+    vectors, matrices = [w for w in weights if w.ndim <= 1], [w for w in weights if w.ndim > 1]
+    return {
+        "adamw": torch.optim.AdamW(vectors, rate, (0.9, 0.99), weight_decay=decay, fused=True),
+        "soap": Soap(matrices, rate, decay, stacked=settings.policy == "ensemble"),
+    }
+
+
 def _means(losses: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return {name: distributed.joined(each).mean() for name, each in losses.items()}
 
 
-def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+def _masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     return values.where(mask, 0).sum() / mask.sum().clamp(min=1)

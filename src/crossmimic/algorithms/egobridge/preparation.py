@@ -11,15 +11,14 @@ from crossmimic.algorithms.egobridge.data import domains as grouping
 from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations
 from crossmimic.algorithms.egobridge.data.limits import measure_limits
 from crossmimic.algorithms.egobridge.data.origins import find_origins
-from crossmimic.algorithms.egobridge.data.pictures import sights_for
+from crossmimic.algorithms.egobridge.data.pictures import picture_reader
 from crossmimic.algorithms.egobridge.data.prompts import known_tasks
-from crossmimic.algorithms.egobridge.data.rigging import inputs, sample_motions
+from crossmimic.algorithms.egobridge.data.rigging import inputs, sample_trajectories
 from crossmimic.algorithms.egobridge.fine_tuning import copy_weights
 from crossmimic.algorithms.egobridge.from_video.domain import VideoDomain
-from crossmimic.algorithms.egobridge.from_video.footage import Footage
+from crossmimic.algorithms.egobridge.from_video.footage import VideoSource
 from crossmimic.algorithms.egobridge.learner import CotrainLearner, alignment_loss
-from crossmimic.algorithms.egobridge.parts import parts_of
-from crossmimic.algorithms.egobridge.room import require_room
+from crossmimic.algorithms.egobridge.policy import policy_class
 from crossmimic.algorithms.egobridge.scoring.held_out import held_out_errors
 from crossmimic.core.chunk_settings import ChunkSettings
 from crossmimic.core.errors import UserError
@@ -28,13 +27,12 @@ from crossmimic.core.types import Tree
 from crossmimic.data.chunks import ChunkDataset
 from crossmimic.envs.registry import Env
 from crossmimic.models.chunk_policy import ChunkPolicy, ChunkSpec
-from crossmimic.models.designs import build_policy
 from crossmimic.models.ensemble import EnsembleEncoder, EnsembleHead
 from crossmimic.models.resnet import ResNet
-from crossmimic.training import console, distributed, loop
+from crossmimic.training import console, distributed, loop, room
 from crossmimic.training.evaluation import require_fit
 
-_SAMPLES_FOR_UNITS, _SAMPLES_FOR_FEATURES = 10_000, 1000
+_SAMPLES_TO_NORMALIZE, _SAMPLES_FOR_FEATURES = 10_000, 1000
 # Actions that stay within this share of their space, or leave it by ten times as much, are in
 # other units.
 _UNITS_MARGIN = 0.01
@@ -45,7 +43,7 @@ class Prepared:
     settings: CotrainSettings
     """With the device that they come to."""
     learner: CotrainLearner
-    windows: list[ChunkDataset]
+    datasets: list[ChunkDataset]
     held_out: ChunkDataset | None
     inferred: Tree
     """The labels of sources without actions."""
@@ -56,7 +54,7 @@ class Prepared:
 
 def prepare(
     targets: Sequence[Demonstrations],
-    sources: Sequence[Demonstrations | Footage],
+    sources: Sequence[Demonstrations | VideoSource],
     settings: CotrainSettings,
     scene: Env | None = None,
     earlier: ChunkPolicy | None = None,
@@ -67,7 +65,7 @@ def prepare(
 ) -> Prepared:
     """If this `resumes` the `earlier` policy, that one's inputs and outputs keep their meaning."""
     labelled = [each for each in sources if isinstance(each, Demonstrations)]
-    footage = [each for each in sources if isinstance(each, Footage)]
+    footage = [each for each in sources if isinstance(each, VideoSource)]
     domains = grouping.group(targets, labelled, settings, earlier.spec.rigs if earlier else ())
     if settings.batch < (shares := (len(domains) + bool(footage)) * distributed.size()):
         raise UserError(f"--batch is less than {shares}, one per body and process. Raise it.")
@@ -87,8 +85,10 @@ def prepare(
         inputs=inputs(first.source, first.rig, settings).model_copy(update={"tasks": tasks}),
         origins=origins,
     )
-    require_room(spec, settings, out)
-    policy = build_policy(spec)
+    policy = policy_class(settings.design)(spec).eval()
+    if out is not None:
+        # A checkpoint has each weight, and two moments of it.
+        room.require_disk(out, 3 * sum(each.nbytes for each in policy.parameters()))
     if settings.executed > policy.rig.steps and not settings.seconds:
         raise UserError("--executed is more than --horizon, the length of a chunk. Lower it.")
     if scene is not None:
@@ -100,31 +100,31 @@ def prepare(
     domains[0], held = grouping.hold_out(domains[0], 0 if scene else settings.held_out, tasks)
     if not (scene or held) and settings.held_out:
         console.warn("The target has one episode a task, so none is held out to score the policy.")
-    sights = sights_for(policy, settings)
-    windows = grouping.read_domains([*domains, *[held] * bool(held)], settings, tasks, sights)
-    held_out = windows.pop() if held else None
+    pictures = picture_reader(policy, settings)
+    datasets = grouping.read_domains([*domains, *[held] * bool(held)], settings, tasks, pictures)
+    held_out = datasets.pop() if held else None
     if videos:
-        inferred = inferred or videos.label(windows[0])
-        windows.append(videos.read(inferred, policy.units[-1].layout))
-    for body, (units, own) in enumerate(zip(policy.units, windows, strict=True)):
+        inferred = inferred or videos.label(datasets[0])
+        datasets.append(videos.read(inferred, policy.normalizers[-1].layout))
+    for body, (normalizer, own) in enumerate(zip(policy.normalizers, datasets, strict=True)):
         if body not in kept:
-            units.fit(*own.columns(own.spread(_SAMPLES_FOR_UNITS), "state", "actions"))
-        units.widen(own.action_bounds)
+            normalizer.fit(*own.columns(own.spread(_SAMPLES_TO_NORMALIZE), "state", "actions"))
+        normalizer.widen(own.action_bounds)
     if held_out:
         # No recorded action may be out of the policy's reach.
-        policy.units[0].widen(held_out.action_bounds)
-    policy.set_limits(measure_limits(recorded, rigs[0], [*windows[0].blanks.values()]))
-    _fit_ensemble(policy, windows[0])
-    parts_of(settings).fit(policy, windows[0])
-    learner = CotrainLearner(policy, windows, settings)
-    return Prepared(settings, learner, windows, held_out, inferred or {})
+        policy.normalizers[0].widen(held_out.action_bounds)
+    policy.set_limits(measure_limits(recorded, rigs[0], [*datasets[0].blanks.values()]))
+    _fit_ensemble(policy, datasets[0])
+    policy.fit(datasets[0])
+    learner = CotrainLearner(policy, datasets, settings)
+    return Prepared(settings, learner, datasets, held_out, inferred or {})
 
 
 def _fit_ensemble(policy: ChunkPolicy, target: ChunkDataset) -> None:
     if isinstance(policy.encoder, EnsembleEncoder) and isinstance(policy.head, EnsembleHead):
         maps, actions = target.columns(target.spread(_SAMPLES_FOR_FEATURES), "maps", "actions")
-        policy.encoder.fit(maps, policy.units[0])
-        policy.head.fit(actions, policy.units[0])
+        policy.encoder.fit(maps, policy.normalizers[0])
+        policy.head.fit(actions, policy.normalizers[0])
 
 
 def _load_stems(policy: ChunkPolicy, settings: CotrainSettings) -> None:
@@ -141,7 +141,9 @@ def _require_fit(policy: ChunkPolicy, scene: Env, target: grouping.Member) -> No
         console.warn(f"{dataset.path} has {dataset.fps:g} steps a second, and --env {rate:g}.")
     assert isinstance(scene.action_space, Box)
     low, high = scene.action_space.low.ravel(), scene.action_space.high.ravel()
-    actions = torch.cat([motion.actions for motion in sample_motions(target.source, target.rig)])
+    actions = torch.cat(
+        [trajectory.actions for trajectory in sample_trajectories(target.source, target.rig)]
+    )
     least, most = actions.amin(0).numpy(), actions.amax(0).numpy()
     margin = _UNITS_MARGIN * (high - low)
     beyond = (least < low - 10 * margin) | (most > high + 10 * margin)

@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 
-from crossmimic.algorithms.egobridge.config import ENSEMBLE, METHODS, CotrainSettings, resolve
+from crossmimic.algorithms.egobridge.config import CotrainSettings, Target, choose_network, resolve
 from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations
 from crossmimic.algorithms.egobridge.fine_tuning import earlier_policy, inherited
-from crossmimic.algorithms.egobridge.from_video.footage import Footage, open_source
+from crossmimic.algorithms.egobridge.from_video.footage import VideoSource, open_source
 from crossmimic.algorithms.egobridge.preparation import Prepared, prepare
 from crossmimic.algorithms.egobridge.scoring.judging import keep_history, keep_verdict
 from crossmimic.core.errors import UserError
@@ -23,23 +23,12 @@ from crossmimic.data.mapping import read_mapping
 from crossmimic.data.selection import select_episodes
 from crossmimic.envs.registry import Env, Scene, make_env
 from crossmimic.report.page import write_report
-from crossmimic.training import distributed
+from crossmimic.training import console, distributed
 from crossmimic.training.folder import Run, RunConfig, require_unused
 from crossmimic.training.loop import Loop
 
 _FOR_VIDEO = "egobridge-video"
 _SAMPLES_FOR_REPORT = 200
-# Pictures with a longer side are taken to be of the real world.
-_LARGEST_TOY = 160
-_REPLAN_SECONDS = 0.5
-_TRANSFORMERS_OWN = {
-    "heads",
-    "dropout",
-    "smooth_below",
-    "halve_wrists",
-    "tune_stem",
-    "labeller_steps",
-}
 
 
 def cotrain(
@@ -85,10 +74,9 @@ def cotrain(
         raise UserError("--look dresses an environment. Give --env too, or leave it out.")
     sources = sources if settings.use_sources else []
     opened = open_all(targets, sources, mapping, settings.only, settings.skip)
-    unlabelled = [each.path for each in opened[1] if isinstance(each, Footage)]
+    unlabelled = [each.path for each in opened[1] if isinstance(each, VideoSource)]
     method = _FOR_VIDEO if unlabelled and chooses else method
-    suited = _suited(opened[0][0], preset, {**METHODS[method], **overrides})
-    settings = resolve(method, preset, suited | overrides)
+    settings = _settings_for(opened[0][0], method, preset, overrides)
     if unlabelled and not settings.labeller_steps:
         raise UserError(
             f"{unlabelled[0]} has no actions, which {method} needs. Give --method {_FOR_VIDEO}, "
@@ -113,7 +101,7 @@ def cotrain(
         distributed.meet()
         run = Run(Path(out), config)
         if distributed.leads():
-            stored = {"samples": _samples(prepared.windows), "inferred": prepared.inferred}
+            stored = {"samples": _samples(prepared.datasets), "inferred": prepared.inferred}
             kept = {name: tree for name, tree in stored.items() if tree}
             run = stack.enter_context(Run.create(out, config, **kept))
         _train(run, prepared, *opened)
@@ -130,7 +118,7 @@ def continue_cotraining(run: Run) -> None:
         prepared = prepare(
             *opened, settings, trial, earlier, inferred=inferred, resumes=start == run.path
         )
-    if not _alike(_samples(prepared.windows), run.tensors("samples")):
+    if not _alike(_samples(prepared.datasets), run.tensors("samples")):
         raise UserError(
             f"The datasets or the mapping of {run.path} have changed since it began. Restore "
             "them, or start a new run with this one as --init."
@@ -142,7 +130,7 @@ def _train(
     run: Run,
     prepared: Prepared,
     targets: Sequence[Demonstrations],
-    sources: Sequence[Demonstrations | Footage],
+    sources: Sequence[Demonstrations | VideoSource],
 ) -> None:
     if distributed.leads():
         keep_history(run, prepared.learner.policy, targets, sources)
@@ -159,7 +147,7 @@ def open_all(
     mapping: StrPath | None,
     only: str = "",
     skip: str = "",
-) -> tuple[list[Demonstrations], list[Demonstrations | Footage]]:
+) -> tuple[list[Demonstrations], list[Demonstrations | VideoSource]]:
     if not target:
         raise UserError("There is no target dataset. Give --target the robot's demonstrations.")
     if (only or skip) and len(target) > 1:
@@ -170,31 +158,26 @@ def open_all(
     return targets, [open_source(path, entries) for path in source]
 
 
-def _suited(target: Demonstrations, preset: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The network that suits the target's cameras and body, and what follows from them."""
-    dataset, policy = target.dataset, given.get("policy")
-    height, width = dataset.cameras[target.cameras[0]]
-    # The small network sees one camera, and of that only the central square.
-    is_toy = not (target.sides or target.cameras[1:]) and height == width <= _LARGEST_TOY
-    if policy is None and not is_toy:
-        is_papers = target.sides or preset == "paper" or _TRANSFORMERS_OWN & given.keys()
-        policy = "transformer" if is_papers else "ensemble"
-    if policy != "ensemble":
-        return {"policy": policy} if policy else {}
-    size = min(max(height, width, 32) // 8 * 8, ENSEMBLE["size"])
-    executed = min(max(round(_REPLAN_SECONDS * dataset.fps), 1), 256)
-    return {"policy": policy, "executed": executed} | ({} if preset == "smoke" else {"size": size})
+def _settings_for(
+    robot: Demonstrations, method: str, preset: str, overrides: Mapping[str, Any]
+) -> CotrainSettings:
+    picture = robot.dataset.cameras[robot.cameras[0]]
+    target = Target(picture, len(robot.cameras), bool(robot.sides), robot.dataset.fps)
+    network, reason = choose_network(method, preset, overrides, target)
+    if reason and distributed.leads():
+        console.say(f"Network: {network}, since {reason}. --policy overrides this.")
+    return resolve(method, preset, overrides, target)
 
 
 def _env(config: RunConfig) -> AbstractContextManager[Env | None]:
     return closing(make_env(config.env, config.look)) if config.env else nullcontext()
 
 
-def _samples(windows: Sequence[ChunkDataset]) -> Tree:
+def _samples(datasets: Sequence[ChunkDataset]) -> Tree:
     """Kept in the run, so that its report can be drawn without the datasets."""
     return {
         str(index): domain.take(domain.spread(_SAMPLES_FOR_REPORT)).tensors
-        for index, domain in enumerate(windows)
+        for index, domain in enumerate(datasets)
     }
 
 

@@ -35,9 +35,11 @@ def limits_from_ranges(policy: ChunkPolicy, samples: ChunkBatch | None) -> Limit
 
     Its run's `samples`, if they are at hand, tell whether a camera was blank.
     """
-    units, body = policy.units[0], policy.rig.spec.body
-    around = units.state_centre[:, None] + units.state_scale[:, None] * torch.tensor([-2, 2])
-    states = dict(zip(units.layout.state_names, around.tolist(), strict=True))
+    normalizer, body = policy.normalizers[0], policy.rig.spec.body
+    around = normalizer.state_centre[:, None] + normalizer.state_scale[:, None] * torch.tensor(
+        [-2, 2]
+    )
+    states = dict(zip(normalizer.layout.state_names, around.tolist(), strict=True))
     # A pose that the network sees from the camera says nothing of the dataset's own numbers.
     for arm in policy.rig.arms:
         for name in arm.names(turns=True):
@@ -50,8 +52,10 @@ def limits_from_ranges(policy: ChunkPolicy, samples: ChunkBatch | None) -> Limit
 
 
 def _action_limits(policy: ChunkPolicy, states: dict[str, list[float]]) -> Iterator[ActionLimit]:
-    units, spec = policy.units[0], policy.rig.spec
-    bounds = dict(zip(units.layout.action_names, units.action_bounds.T.tolist(), strict=True))
+    normalizer, spec = policy.normalizers[0], policy.rig.spec
+    bounds = dict(
+        zip(normalizer.layout.action_names, normalizer.action_bounds.T.tolist(), strict=True)
+    )
     in_arms = {c for arm in policy.rig.arms if arm.commanded for c in arm.commanded.columns}
     for column, name in enumerate(spec.body.action_names):
         state = states.get(name)

@@ -91,7 +91,7 @@ class Demonstrations:
         return Demonstrations(dataset, self.entry, cameras)
 
 
-class Motion:
+class Trajectory:
     """The numbers of one episode, in the frame that all bodies share."""
 
     def __init__(self, source: Demonstrations, index: int, rig: Rig) -> None:
@@ -115,3 +115,6 @@ class Motion:
 
     def chunks(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         return self.rig.chunks(self.tracks, rows, self.cameras, self._paths, self.timeline)
+
+
+Motion = Trajectory

@@ -11,7 +11,7 @@ from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations
 from crossmimic.algorithms.egobridge.data.pictures import Pictures
 from crossmimic.algorithms.egobridge.data.rigging import new_rig, require_same_meanings, turned_like
 from crossmimic.algorithms.egobridge.data.samples import read_samples
-from crossmimic.algorithms.egobridge.parts import parts_of
+from crossmimic.algorithms.egobridge.policy import policy_class
 from crossmimic.core.chunk_settings import ChunkSettings
 from crossmimic.core.columns import HUMAN
 from crossmimic.core.errors import UserError
@@ -54,7 +54,7 @@ def group(
     def member(source: Demonstrations, wrists: bool) -> Member:
         source = source.using(wrists=wrists)
         rig = new_rig(source, settings, fps, calibrated=calibrated)
-        parts_of(settings).check(source, rig)
+        policy_class(settings.design).check(source, rig)
         return Member(
             source, turned_like(rig, known.setdefault((rig.body, rig.spec.frames), rig.spec))
         )
@@ -115,10 +115,10 @@ def hold_out(domain: Domain, share: float, tasks: Collection[str]) -> tuple[Doma
 
 
 def read_domains(
-    domains: Sequence[Domain], network: ChunkSettings, tasks: Sequence[str], sights: Pictures
+    domains: Sequence[Domain], network: ChunkSettings, tasks: Sequence[str], pictures: Pictures
 ) -> list[ChunkDataset]:
     members, done = [*itertools.chain(*domains)], itertools.count(1)
-    _require_room(members, network, sights.record.itemsize)
+    _require_room(members, network, pictures.record.itemsize)
     total = sum(len(each.source.dataset) for each in members)
     with console.progress_bar("Reading episodes", total, in_logs=True) as show:
 
@@ -126,15 +126,15 @@ def read_domains(
             body = layout(domain[0].rig.body, members[0].rig.body, network, tasks)
             samples = (
                 read_samples(
-                    each.source, each.rig, body, network, tasks, sights, lambda: show(next(done))
+                    each.source, each.rig, body, network, tasks, pictures, lambda: show(next(done))
                 )
                 for each in domain
             )
             return ChunkDataset(samples, body)
 
-        windows = [*map(read, domains)]
+        datasets = [*map(read, domains)]
     trim_cache()
-    return windows
+    return datasets
 
 
 def _require_common_actions(source: Member, target: Member) -> None:

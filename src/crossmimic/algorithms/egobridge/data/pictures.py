@@ -71,6 +71,6 @@ class Features(Pictures):
             yield from zip(thumbnails, maps.half().cpu().numpy(), strict=True)
 
 
-def sights_for(policy: ChunkPolicy, settings: CotrainSettings) -> Pictures:
+def picture_reader(policy: ChunkPolicy, settings: CotrainSettings) -> Pictures:
     is_frozen = isinstance(policy.encoder, EnsembleEncoder)
     return Features(settings, policy) if is_frozen else Pictures(settings)

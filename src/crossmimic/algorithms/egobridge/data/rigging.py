@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from crossmimic.algorithms.egobridge.config import CotrainSettings
-from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations, Motion
-from crossmimic.algorithms.egobridge.parts import parts_of
+from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations, Trajectory
+from crossmimic.algorithms.egobridge.policy import policy_class
 from crossmimic.core import columns as named
 from crossmimic.core.errors import UserError
 from crossmimic.core.types import ActionMeaning
@@ -74,29 +74,29 @@ def turned_like(rig: Rig, other: RigSpec) -> Rig:
 
 def inputs(source: Demonstrations, rig: Rig, settings: CotrainSettings) -> Inputs:
     dataset, poses = source.dataset, []
-    cameras = torch.cat([motion.cameras for motion in sample_motions(source, rig)])
+    cameras = torch.cat([trajectory.cameras for trajectory in sample_trajectories(source, rig)])
     for place, arm in enumerate(rig.arms):
         seen = cameras[:, place]
         fixed = tuple(seen[0].tolist()) if torch.allclose(seen, seen[0], atol=1e-5) else None
         poses.append((source.camera_column(arm.side) or named.camera_pose(arm.side), fixed))
     state = {key: len(dataset.columns[key]) for key in dataset.state or ()}
     head, *wrists = source.cameras
-    mask = source.entry.mask if parts_of(settings).reads_mask else None
+    mask = source.entry.mask if policy_class(settings.design).reads_mask else None
     return Inputs(head=head, wrists=tuple(wrists), mask=mask, state=state, poses=poses)
 
 
-def sample_motions(source: Demonstrations, rig: Rig) -> list[Motion]:
-    return [Motion(source, index, rig) for index in spread(source.dataset, _EPISODES)]
+def sample_trajectories(source: Demonstrations, rig: Rig) -> list[Trajectory]:
+    return [Trajectory(source, index, rig) for index in spread(source.dataset, _EPISODES)]
 
 
 def _fitted(source: Demonstrations, rig: Rig) -> Rig:
-    motions, arms = sample_motions(source, rig), [*rig.spec.arms]
-    actions = torch.cat([motion.actions for motion in motions])
+    trajectories, arms = sample_trajectories(source, rig), [*rig.spec.arms]
+    actions = torch.cat([trajectory.actions for trajectory in trajectories])
     for place, arm in enumerate(rig.arms):
         if arm.commanded is None:
             continue
         poses = [
-            rigid.compose(rigid.inverse(m.cameras[:, place]), m.tracks[place]) for m in motions
+            rigid.compose(rigid.inverse(m.cameras[:, place]), m.tracks[place]) for m in trajectories
         ]
         seen = torch.cat(poses)
         if len(seen := seen[seen.isfinite().all(1)]):
@@ -104,14 +104,14 @@ def _fitted(source: Demonstrations, rig: Rig) -> Rig:
             arms[place] = arms[place].model_copy(update={"usual_turn": usual})
     rest = tuple(actions[actions.isfinite().sum(1).argmax()].nan_to_num().tolist())
     fitted = {"arms": tuple(arms), "rest": rest, "angles": _usual_angles(source, rig.spec, actions)}
-    return Rig(rig.spec.model_copy(update=fitted | {"lens": _lens(source, motions[0])}))
+    return Rig(rig.spec.model_copy(update=fitted | {"lens": _lens(source, trajectories[0])}))
 
 
-def _lens(source: Demonstrations, motion: Motion) -> tuple[float, ...] | None:
-    if named.INTRINSICS not in motion.numbers:
+def _lens(source: Demonstrations, trajectory: Trajectory) -> tuple[float, ...] | None:
+    if named.INTRINSICS not in trajectory.numbers:
         return None
     height, width = source.dataset.cameras[source.cameras[0]]
-    lens = motion.numbers[named.INTRINSICS][0] / (width, height, width, height)
+    lens = trajectory.numbers[named.INTRINSICS][0] / (width, height, width, height)
     return tuple(lens.tolist()) if np.isfinite(lens).all() and lens[:2].all() else None
 
 

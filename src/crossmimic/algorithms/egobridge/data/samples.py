@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations, Motion
+from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations, Trajectory
 from crossmimic.algorithms.egobridge.data.pictures import Pictures
 from crossmimic.algorithms.egobridge.data.prompts import one_hot
-from crossmimic.algorithms.egobridge.parts import parts_of
+from crossmimic.algorithms.egobridge.policy import policy_class
 from crossmimic.core.chunk_settings import ChunkSettings
 from crossmimic.core.errors import UserError
 from crossmimic.core.types import Body
@@ -26,20 +26,20 @@ def read_samples(
     layout: Body,
     network: ChunkSettings,
     tasks: Sequence[str],
-    sights: Pictures,
+    pictures: Pictures,
     on_episode: Callable[[], None],
 ) -> Iterator[ChunkBatch]:
     """A few steps at a time, so that an episode of any length fits in memory."""
     dataset, kept = source.dataset, 0
     for index, length in enumerate(dataset.lengths):
-        motion = Motion(source, index, rig)
-        annotate = parts_of(network).annotator(source, index, motion)
-        views = [sights.read(dataset, index, key) for key in source.cameras]
-        states = _by_name(motion.state, rig.body.state_names, layout.state_names)
+        trajectory = Trajectory(source, index, rig)
+        annotate = policy_class(network.design).annotator(source, index, trajectory)
+        views = [pictures.read(dataset, index, key) for key in source.cameras]
+        states = _by_name(trajectory.state, rig.body.state_names, layout.state_names)
         if tasks:
             states[:, -len(tasks) :] = one_hot(dataset.tasks(index), tasks)
         for rows in torch.arange(length).split(_BLOCK):
-            chunks, mask = motion.chunks(rows)
+            chunks, mask = trajectory.chunks(rows)
             actions = _by_name(chunks, rig.body.action_names, layout.action_names)
             mask &= actions.isfinite().any(-1)
             seen = np.stack([records[taken[rows].numpy()] for records, taken in views], 1)

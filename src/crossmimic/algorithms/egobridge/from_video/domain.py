@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from crossmimic.algorithms.egobridge.config import CotrainSettings
-from crossmimic.algorithms.egobridge.from_video.footage import Clip, Footage
+from crossmimic.algorithms.egobridge.from_video.footage import Clip, VideoSource
+from crossmimic.algorithms.egobridge.from_video.frame_stacks import FrameStacks
 from crossmimic.algorithms.egobridge.from_video.labelling import MARGIN, Labeller
 from crossmimic.algorithms.egobridge.from_video.likeness import Likeness
-from crossmimic.algorithms.egobridge.from_video.moments import Moments
 from crossmimic.core.columns import VIDEO
 from crossmimic.core.errors import UserError
 from crossmimic.core.pictures import fit
@@ -29,7 +29,7 @@ class VideoDomain:
     """A tick is the whole number of the robot's steps that is nearest to a chunk's own spacing."""
 
     def __init__(
-        self, sources: Sequence[Footage], robot: RigSpec, settings: CotrainSettings
+        self, sources: Sequence[VideoSource], robot: RigSpec, settings: CotrainSettings
     ) -> None:
         self.rig = robot.model_copy(update={"body": replace(robot.body, name=VIDEO)})
         self._sources, self._settings = sources, settings
@@ -49,7 +49,7 @@ class VideoDomain:
         Confidence is the labeller's own, times the clip's likeness to what it has learned on.
         """
         settings, found = self._settings, []
-        moments = Moments(robot, self._stride, MARGIN, sways=bool(self.rig.arms))
+        moments = FrameStacks(robot, self._stride, MARGIN, sways=bool(self.rig.arms))
         # Every process of a team must find the same labels.
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(settings.seed)
@@ -118,7 +118,7 @@ class VideoDomain:
         return clip.at_ticks(self._rate, fitted)
 
 
-def _name_unfamiliar(source: Footage, likeness: Sequence[float], least: float) -> None:
+def _name_unfamiliar(source: VideoSource, likeness: Sequence[float], least: float) -> None:
     """Where most of a source is unfamiliar, the rest has probably passed by chance."""
     names = [
         f"{clip.name} ({f'{each:.2f}' if each else 'no motion that compares'})"

@@ -38,12 +38,12 @@ class Clip:
 
 
 @dataclass(frozen=True)
-class Footage:
+class VideoSource:
     path: Path
     clips: Sequence[Clip]
 
 
-def open_source(path: StrPath, entries: Mapping[Path, Entry]) -> Demonstrations | Footage:
+def open_source(path: StrPath, entries: Mapping[Path, Entry]) -> Demonstrations | VideoSource:
     opened, entry = open_dataset(path), entry_for(entries, path)
     if isinstance(opened, Videos):
         for file in filter(is_event_file, opened.files):
@@ -59,10 +59,10 @@ def open_source(path: StrPath, entries: Mapping[Path, Entry]) -> Demonstrations 
     return _footage(path, clips)
 
 
-def _footage(path: StrPath, clips: Sequence[Clip]) -> Footage:
+def _footage(path: StrPath, clips: Sequence[Clip]) -> VideoSource:
     if not clips:
         raise UserError(f"{path} has too many gaps in its timestamps to show motion. Leave it out.")
-    return Footage(Path(path), clips)
+    return VideoSource(Path(path), clips)
 
 
 def _video_clips(file: Path) -> Iterator[Clip]:

@@ -9,7 +9,11 @@ from scipy import linalg
 from torch import Tensor
 from torch.nn import functional
 
-from crossmimic.algorithms.egobridge.from_video.moments import THRESHOLD, Moments, at_working_size
+from crossmimic.algorithms.egobridge.from_video.frame_stacks import (
+    THRESHOLD,
+    FrameStacks,
+    at_working_size,
+)
 from crossmimic.algorithms.egobridge.from_video.motion_reader import (
     AROUND,
     MotionReader,
@@ -32,7 +36,9 @@ _STIFFNESS = 0.01
 class Labeller:
     """A label is the robot's state and then its action."""
 
-    def __init__(self, robot: ChunkDataset, moments: Moments, updates: int, device: str) -> None:
+    def __init__(
+        self, robot: ChunkDataset, moments: FrameStacks, updates: int, device: str
+    ) -> None:
         self._robot, self._moments, self._device = robot, moments, device
         truth = self._truth(robot.spread(10_000))
         self._centre = truth.nanmean(0).nan_to_num()

@@ -13,7 +13,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from crossmimic.algorithms.egobridge.from_video.moments import THRESHOLD, Moments, at_working_size
+from crossmimic.algorithms.egobridge.from_video.frame_stacks import (
+    THRESHOLD,
+    FrameStacks,
+    at_working_size,
+)
 from crossmimic.algorithms.egobridge.from_video.motion_reader import AROUND, colour_changes
 from crossmimic.core.types import Frames
 
@@ -34,7 +38,7 @@ class _Marks(NamedTuple):
 
 
 class Likeness:
-    def __init__(self, robot: Moments) -> None:
+    def __init__(self, robot: FrameStacks) -> None:
         count = len(robot.rows)
         kept = torch.linspace(0, count - 1, min(count, _KEPT_MOMENTS)).long()
         rows, stretches = robot.rows[kept], robot.stretches[kept]

@@ -1,4 +1,4 @@
-"""How far guessed actions are from recorded ones. All are (windows, steps, components)."""
+"""How far guessed actions are from recorded ones. All are (chunks, steps, components)."""
 
 import math
 from collections.abc import Iterator

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from scipy.spatial import KDTree
 
-from crossmimic.algorithms.egobridge.scoring.windows import Recorded
+from crossmimic.algorithms.egobridge.scoring.recorded import RecordedChunks
 from crossmimic.core.types import ActionMeaning, Vector
 from crossmimic.kinematics.rig import RigSpec
 from crossmimic.training.verdict import NEAREST, NEAREST_CHANGE, STILL
@@ -20,7 +20,7 @@ def spread(values: Vector) -> Vector:
 
 
 def holding_still(state: Vector, meanings: list[ActionMeaning]) -> Vector:
-    """(windows, components): the state for a position, and zero for a change or a velocity.
+    """(chunks, components): the state for a position, and zero for a change or a velocity.
 
     It is NaN for a position that nothing measures.
     """
@@ -33,7 +33,7 @@ def holding_still(state: Vector, meanings: list[ActionMeaning]) -> Vector:
     return still
 
 
-def meanings_of(rig: RigSpec, training: Recorded | None = None) -> list[ActionMeaning]:
+def meanings_of(rig: RigSpec, training: RecordedChunks | None = None) -> list[ActionMeaning]:
     """The rig's own. Where it has none, what the names and any training episodes suggest."""
     stored = rig.meanings or [ActionMeaning()] * len(rig.body.action_names)
     return [
@@ -42,8 +42,10 @@ def meanings_of(rig: RigSpec, training: Recorded | None = None) -> list[ActionMe
     ]
 
 
-def blind_guesses(state: Vector, rig: RigSpec, training: Recorded | None) -> dict[str, Vector]:
-    """Each is (windows, steps or 1, components)."""
+def blind_guesses(
+    state: Vector, rig: RigSpec, training: RecordedChunks | None
+) -> dict[str, Vector]:
+    """Each is (chunks, steps or 1, components)."""
     meanings = meanings_of(rig, training)
     still = holding_still(state, meanings)[:, None]
     if training is None:
@@ -57,7 +59,7 @@ def blind_guesses(state: Vector, rig: RigSpec, training: Recorded | None) -> dic
     return guesses
 
 
-def _suggested(rig: RigSpec, column: int, training: Recorded | None) -> ActionMeaning:
+def _suggested(rig: RigSpec, column: int, training: RecordedChunks | None) -> ActionMeaning:
     actions, states = rig.body.action_names, rig.body.state_names
     measured = states.index(actions[column]) if actions[column] in states else None
     if training is None:
@@ -73,7 +75,7 @@ def _suggested(rig: RigSpec, column: int, training: Recorded | None) -> ActionMe
 
 
 def _nearest(state: Vector, known: Vector) -> np.ndarray:
-    """(windows, neighbours). Without a state, any moments are as near as others."""
+    """(chunks, neighbours). Without a state, any moments are as near as others."""
     count = min(_NEIGHBOURS, len(known))
     if not known.shape[1]:
         return np.tile(np.linspace(0, len(known) - 1, count).astype(int), (len(state), 1))

@@ -15,26 +15,26 @@ from crossmimic.models.chunk_policy import ChunkPolicy
 _SAMPLES, _BATCH = 512, 32
 
 
-def held_out_errors(policy: ChunkPolicy, windows: ChunkDataset) -> Tree:
+def held_out_errors(policy: ChunkPolicy, held_out: ChunkDataset) -> Tree:
     """Mean errors over whole chunks: the policy's, and those of holding still.
 
     `held_out` has both in real units, or None where nothing measures what to hold.
     `error_over_still` is the ratio of their sums, in which each component that can be held counts
     in units of its own spread.
     """
-    device, parts = policy.units[0].origins.device, []
+    device, parts = policy.normalizers[0].origins.device, []
     with torch.random.fork_rng([]), torch.no_grad():
         torch.default_generator.manual_seed(0)
-        for rows in windows.spread(_SAMPLES).split(_BATCH):
-            batch = windows.take(rows).to(device)
+        for rows in held_out.spread(_SAMPLES).split(_BATCH):
+            batch = held_out.take(rows).to(device)
             true = batch.actions.where(batch.mask[..., None], torch.nan)
-            planned = policy.sample(*batch.sights, batch.state)
+            planned = policy.sample(*batch.images, batch.state)
             still = _holding_still(policy.rig, batch.state)[:, None].expand_as(true)
             parts.append(torch.stack([true, planned, still]))
     true, planned, still = torch.cat(parts, 1).cpu()
     own, held = (dict(_errors(policy.rig, guess, true)) for guess in (planned, still))
     table = {label: [own[label], held[label]] for label in own if own[label] is not None}
-    scale, true = policy.units[0].action_scale.cpu(), true.where(still.isfinite(), torch.nan)
+    scale, true = policy.normalizers[0].action_scale.cpu(), true.where(still.isfinite(), torch.nan)
     missed, moved = (float(((guess - true) / scale).abs().nansum()) for guess in (planned, still))
     return ({"error_over_still": missed / moved} if moved else {}) | {"held_out": table}
 

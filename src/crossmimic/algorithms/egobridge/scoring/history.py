@@ -13,7 +13,11 @@ from numpy.typing import NDArray
 
 from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations
 from crossmimic.algorithms.egobridge.data.domains import Member, hold_out
-from crossmimic.algorithms.egobridge.scoring.windows import Recorded, window_starts, window_steps
+from crossmimic.algorithms.egobridge.scoring.recorded import (
+    RecordedChunks,
+    chunk_starts,
+    scored_steps,
+)
 from crossmimic.core.pictures import fit
 from crossmimic.core.types import Vector
 from crossmimic.data.conversion import complete
@@ -22,7 +26,7 @@ from crossmimic.models.chunk_policy import ChunkPolicy
 from crossmimic.training.folder import Run
 
 _NAME = "history"
-_MAX_WINDOWS = 40_000
+_MAX_CHUNKS = 40_000
 _THUMBNAIL = 16
 # Compressing a picture again changes no pixel of its thumbnail by more levels than this.
 _SAME_PICTURE = 6
@@ -34,8 +38,8 @@ class History:
     """Of each episode's state and actions."""
     thumbnails: Vector
     """Of each one's first picture, where the digest does not tell it from others. Else NaN."""
-    training: Recorded
-    """The target's windows, for the guesses."""
+    training: RecordedChunks
+    """The target's chunks, for the guesses."""
 
     @classmethod
     def gather(
@@ -54,13 +58,13 @@ class History:
         for row, (each, index) in enumerate(episodes[:count]):
             if counts[digests[row]] > 1:
                 thumbnails[row] = _thumbnail(each, index)
-        stride = math.ceil(sum(sum(each.dataset.lengths) for each in trained) / _MAX_WINDOWS)
-        windows = [
-            (each.dataset, index, window_starts(each.dataset, index, policy.rig, stride))
+        stride = math.ceil(sum(sum(each.dataset.lengths) for each in trained) / _MAX_CHUNKS)
+        chunks = [
+            (each.dataset, index, chunk_starts(each.dataset, index, policy.rig, stride))
             for each in trained
             for index in range(len(each.dataset))
         ]
-        training = Recorded.read(windows, window_steps(policy.rig), policy.rig.spec.fps)
+        training = RecordedChunks.read(chunks, scored_steps(policy.rig), policy.rig.spec.fps)
         return cls(np.array(digests[:count]), thumbnails, training)
 
     @classmethod
@@ -68,7 +72,7 @@ class History:
         if not run.has_tensors(_NAME):
             return None
         stored = {name: each.numpy() for name, each in run.tensors(_NAME).items()}
-        return cls(stored.pop("digests"), stored.pop("thumbnails"), Recorded(**stored))
+        return cls(stored.pop("digests"), stored.pop("thumbnails"), RecordedChunks(**stored))
 
     def save(self, run: Run) -> None:
         arrays = {"digests": self.digests, "thumbnails": self.thumbnails, **vars(self.training)}

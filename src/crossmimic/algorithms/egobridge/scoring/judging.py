@@ -10,9 +10,13 @@ from crossmimic.algorithms.egobridge.scoring import errors
 from crossmimic.algorithms.egobridge.scoring.guesses import blind_guesses, median, spread
 from crossmimic.algorithms.egobridge.scoring.history import History, split
 from crossmimic.algorithms.egobridge.scoring.matching import open_for
-from crossmimic.algorithms.egobridge.scoring.plans import Moments, plan_all
+from crossmimic.algorithms.egobridge.scoring.plans import ChunkStarts, plan_all
+from crossmimic.algorithms.egobridge.scoring.recorded import (
+    RecordedChunks,
+    chunk_starts,
+    scored_steps,
+)
 from crossmimic.algorithms.egobridge.scoring.recovery import history_of, with_init
-from crossmimic.algorithms.egobridge.scoring.windows import Recorded, window_starts, window_steps
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.types import Vector
@@ -23,7 +27,7 @@ from crossmimic.training.folder import Run
 from crossmimic.training.policies import load_policy
 from crossmimic.training.verdict import POLICY, Trace, Verdict
 
-_WINDOWS, _FEWEST_WINDOWS = 200, 4
+_CHUNKS, _FEWEST_CHUNKS = 200, 4
 _UNKNOWN_HISTORY = (
     "This run kept no list of its episodes, and its datasets are gone or changed. So there is no "
     "nearest-state guess, and no proof that it never trained on these episodes."
@@ -34,7 +38,7 @@ def evaluate_on_data(run: StrPath, data: StrPath, mapping: StrPath | None = None
     """Score the run's latest policy on those episodes of `data` that it has not trained on."""
     opened, policy = Run.open(run), _chunk_policy(run)
     source = open_for(opened, policy, data, mapping)
-    return _judge(policy, [source], history_of(opened, policy, source), _WINDOWS)
+    return _judge(policy, [source], history_of(opened, policy, source), _CHUNKS)
 
 
 def keep_history(
@@ -52,9 +56,9 @@ def keep_verdict(run: Run, targets: Sequence[Demonstrations]) -> None:
     policy = _chunk_policy(run.path)
     if held := split(run, policy, targets)[1]:
         # Scoring should not take longer than a brief run's training.
-        windows = min(max(run.config.settings["steps"] // 5, _FEWEST_WINDOWS), _WINDOWS)
+        count = min(max(run.config.settings["steps"] // 5, _FEWEST_CHUNKS), _CHUNKS)
         try:
-            _judge(policy, held, History.of(run), windows).save(run)
+            _judge(policy, held, History.of(run), count).save(run)
         except UserError as error:
             console.warn(f"The held-out episodes give no verdict. {error}")
 
@@ -66,12 +70,12 @@ def _chunk_policy(run: StrPath) -> ChunkPolicy:
 
 
 def _judge(
-    policy: ChunkPolicy, sources: Sequence[Demonstrations], history: History | None, windows: int
+    policy: ChunkPolicy, sources: Sequence[Demonstrations], history: History | None, count: int
 ) -> Verdict:
     rig, training = policy.rig, history.training if history else None
-    moments = _unseen_moments(sources, history, rig, windows)
+    moments = _unseen_moments(sources, history, rig, count)
     episodes = [(each.dataset, index, steps) for each, index, steps in moments]
-    recorded = Recorded.read(episodes, window_steps(rig), rig.spec.fps)
+    recorded = RecordedChunks.read(episodes, scored_steps(rig), rig.spec.fps)
     plans = plan_all(policy, moments)
     state, true = recorded.state[plans.answered], recorded.following(plans.answered)
     guesses = plans.chunks | blind_guesses(state, rig.spec, training)
@@ -88,7 +92,7 @@ def _judge(
         episodes=[each.dataset.stored[index].name for each, index, _ in moments],
         trained_on=sum(len(each.dataset) for each in sources) - len(moments),
         windows=len(true),
-        seconds=window_steps(rig) / rig.spec.fps,
+        seconds=scored_steps(rig) / rig.spec.fps,
         errors={label: {name: real[name][label] for name in real} for label in real[POLICY]},
         overall=overall,
         refusals=plans.refusals,
@@ -98,9 +102,9 @@ def _judge(
 
 
 def _unseen_moments(
-    sources: Sequence[Demonstrations], history: History | None, rig: Rig, windows: int
-) -> Moments:
-    """About `windows` of them, evenly spaced, and one of each episode at least."""
+    sources: Sequence[Demonstrations], history: History | None, rig: Rig, count: int
+) -> ChunkStarts:
+    """About `count` of them, evenly spaced, and one of each episode at least."""
     episodes = [
         (each, index)
         for each in sources
@@ -112,15 +116,15 @@ def _unseen_moments(
             f"The run has trained on these episodes of {sources[0].dataset.path}, or on copies of "
             "them. Give `crossmimic eval --data` new recordings."
         )
-    possible = sum(len(window_starts(each.dataset, index, rig, 1)) for each, index in episodes)
-    stride = max(window_steps(rig) // 3, math.ceil(possible / windows))
-    return [(each, i, window_starts(each.dataset, i, rig, stride)) for each, i in episodes]
+    possible = sum(len(chunk_starts(each.dataset, index, rig, 1)) for each, index in episodes)
+    stride = max(scored_steps(rig) // 3, math.ceil(possible / count))
+    return [(each, i, chunk_starts(each.dataset, i, rig, stride)) for each, i in episodes]
 
 
-def _traces(moments: Moments, planned: dict[int, Vector], rig: Rig) -> list[Trace]:
+def _traces(moments: ChunkStarts, planned: dict[int, Vector], rig: Rig) -> list[Trace]:
     """Of the first episode, with plans that do not overlap."""
     source, index, starts = moments[0]
-    dataset, ahead = source.dataset, np.arange(window_steps(rig)) / rig.spec.fps
+    dataset, ahead = source.dataset, np.arange(scored_steps(rig)) / rig.spec.fps
     times, actions = dataset.times(index), dataset.vectors(index, dataset.numbers(index))[1]
     recorded = [(times[each], actions[each]) for each in dataset.stretches(index)]
     plans: list[tuple[np.ndarray, Vector]] = []

@@ -10,17 +10,17 @@ import torch
 
 from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations
 from crossmimic.algorithms.egobridge.scoring.matching import observed
-from crossmimic.algorithms.egobridge.scoring.windows import Indices, window_steps
+from crossmimic.algorithms.egobridge.scoring.recorded import Indices, scored_steps
 from crossmimic.core.errors import UserError
 from crossmimic.core.types import Vector
 from crossmimic.models.chunk_policy import ChunkPolicy
 from crossmimic.training import console
 from crossmimic.training.verdict import POLICY, WRONG_PICTURE
 
-# Moments whose pictures are kept, to be shown at other moments.
+# ChunkStarts whose pictures are kept, to be shown at other moments.
 _KEPT = 16
 
-Moments = list[tuple[Demonstrations, int, Indices]]
+ChunkStarts = list[tuple[Demonstrations, int, Indices]]
 """Episodes, each with some of its steps."""
 
 
@@ -33,7 +33,7 @@ class Plans:
     refusals: Counter[str]
 
 
-def plan_all(policy: ChunkPolicy, moments: Moments) -> Plans:
+def plan_all(policy: ChunkPolicy, moments: ChunkStarts) -> Plans:
     total, cameras = sum(len(steps) for *_, steps in moments), policy.spec.inputs.cameras
     observations = (it for each, i, at in moments for it in observed(policy, each, i, at.tolist()))
     blind: dict[int, dict[str, Any]] = {}
@@ -66,4 +66,4 @@ def _plan(policy: ChunkPolicy, observation: dict[str, Any], seed: int) -> Vector
     """A moment always gets the same noise, so that two plans differ only by their pictures."""
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(seed)
-        return policy.plan(observation)[: window_steps(policy.rig)]
+        return policy.plan(observation)[: scored_steps(policy.rig)]

@@ -6,7 +6,7 @@ from contextlib import suppress
 import torch
 from torch import Tensor
 
-from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations, Motion
+from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations, Trajectory
 from crossmimic.algorithms.egobridge.scoring.history import History, split
 from crossmimic.core.errors import UserError
 from crossmimic.data.mapping import read_mapping
@@ -62,8 +62,10 @@ def _were_sampled(run: Run, policy: ChunkPolicy, datasets: Sequence[Demonstratio
     found = torch.zeros(len(samples), dtype=torch.bool)
     for source in datasets:
         for index, length in enumerate(source.dataset.lengths):
-            motion = Motion(source, index, policy.rig)
-            steps = torch.cat([motion.state, motion.chunks(torch.arange(length))[0][:, 0]], 1)
+            trajectory = Trajectory(source, index, policy.rig)
+            steps = torch.cat(
+                [trajectory.state, trajectory.chunks(torch.arange(length))[0][:, 0]], 1
+            )
             if steps.shape[1] == samples.shape[1]:
                 found |= torch.cdist(samples, steps.nan_to_num(), torch.inf).amin(1) < _ROUNDING
     return found

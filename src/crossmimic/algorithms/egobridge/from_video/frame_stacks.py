@@ -15,7 +15,7 @@ _WORKING_SIZE = 96
 _SWAY = (0.006, 0.006, 0.015)
 
 
-class Moments:
+class FrameStacks:
     """The `rows` that have `margin` ticks on either side, with no episode's end or gap between.
 
     A tick is `stride` of the robot's steps. If the videos' camera `sways`, so does the robot's

@@ -1,0 +1,105 @@
+"""How `cotrain` comes by its method, its network and its settings."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+
+import crossmimic
+from crossmimic.algorithms.egobridge.config import (
+    ENSEMBLE,
+    METHODS,
+    CotrainSettings,
+    Target,
+    choose_network,
+    resolve,
+)
+from crossmimic.training.folder import Run
+from crossmimic.training.migration.cotrain import upgraded
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "plugins" / "cotrain_method.py"
+SMALL, WIDE = Target((96, 96), 1, False, 10), Target((90, 120), 1, False, 30)
+WITHOUT_SIMULATORS = """
+import sys
+sys.modules.update(dict.fromkeys(["mujoco", "dm_control", "pymunk", "gymnasium_robotics", "cv2"]))
+sys.path.append(sys.argv[1])
+
+from crossmimic.algorithms.egobridge.config import METHODS
+print([*METHODS][-1], "torch" in sys.modules)
+
+import crossmimic
+print(*(type(crossmimic.load_policy(run)).__name__ for run in sys.argv[2:]))
+"""
+
+
+def install_example(site):
+    (info := site / "lookahead-1.0.dist-info").mkdir(parents=True)
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: lookahead\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text(
+        "[crossmimic.cotrain_methods]\nlookahead = cotrain_method:METHOD\n"
+    )
+    shutil.copy(EXAMPLE, site)
+
+
+def test_a_packages_method_trains_and_loads_like_a_rival(pusht_data, tmp_path, monkeypatch):
+    install_example(site := tmp_path / "site")
+    options = {"source": pusht_data["pusht-circle"], "preset": "smoke", "steps": 2, "held_out": 0}
+    runs = [tmp_path / "lookahead", tmp_path / "mimicplay"]
+    with monkeypatch.context() as patch:
+        patch.syspath_prepend(site)
+        patch.setitem(vars(METHODS), "_paths", type(METHODS)._paths.func(METHODS))
+        for run in runs:
+            crossmimic.cotrain(pusht_data["pusht"], run, method=run.name, **options)
+
+    assert Run.open(runs[0]).config.settings["alpha"] == 0.01
+    assert Run.open(runs[0]).metrics()[-1]["lookahead_loss"] > 0
+    assert "lookahead.weight" in safetensors.torch.load_file(runs[0] / "policy.safetensors")
+    command = [sys.executable, "-c", WITHOUT_SIMULATORS, site, *runs]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert printed.split() == ["lookahead", "False", "LookaheadPolicy", "MimicPlayPolicy"]
+    with pytest.raises(crossmimic.UserError, match="lookahead, which is not installed"):
+        crossmimic.load_policy(runs[0])
+
+
+@pytest.mark.parametrize(
+    ("method", "preset", "given", "target", "network", "reason"),
+    [
+        ("egobridge", "fast", {}, SMALL, "keypoints", "96 by 96"),
+        ("egobridge", "paper", {}, SMALL, "unet", "small and square"),
+        ("egobridge", "fast", {}, WIDE, "ensemble", "120 by 90"),
+        ("egobridge", "fast", {}, Target((96, 96), 2, False, 10), "ensemble", "2 cameras"),
+        ("egobridge", "fast", {}, Target((96, 96), 1, True, 10), "transformer", "arms"),
+        ("egobridge", "paper", {}, WIDE, "transformer", "paper's"),
+        ("egobridge", "fast", {"tune_stem": True}, WIDE, "transformer", "--tune-stem"),
+        ("egobridge-video", "fast", {}, WIDE, "transformer", "inferred"),
+        ("egobridge", "fast", {"policy": "unet"}, WIDE, "unet", ""),
+        ("atm", "fast", {}, SMALL, "transformer", ""),
+    ],
+)
+def test_the_data_choose_the_network(method, preset, given, target, network, reason):
+    said = choose_network(method, preset, given, target)[1]
+    assert resolve(method, preset, given, target).policy == network
+    assert reason in said and bool(said) == bool(reason)
+
+
+def test_a_run_says_which_network_it_took(cli, pusht_data, tmp_path):
+    flags = "--out", tmp_path / "run", "--preset", "smoke", "--steps", 1, "--held-out", 0
+    said = cli("cotrain", "--target", pusht_data["pusht"], *flags).err
+    assert "Network: keypoints, since" in said and "--policy overrides" in said
+
+
+def test_the_data_change_the_preset_and_flags_change_both():
+    chosen = resolve("cotrain", "fast", {}, WIDE)
+    assert (chosen.size, chosen.executed, chosen.steps) == (120, 15, ENSEMBLE["steps"])
+    asked = resolve("cotrain", "fast", {"size": 64, "executed": 2, "alignment": "mmd"}, WIDE)
+    assert (asked.size, asked.executed, asked.alignment) == (64, 2, "mmd")
+
+
+def test_stored_settings_keep_their_meaning():
+    stored = {"alignment": "mmd", "discount": 0.2, "bandwidth": 1.0}
+    assert CotrainSettings.parse(upgraded(stored)).pair_discount == 0.2
+    with pytest.raises(crossmimic.UserError, match="bandwidth"):
+        CotrainSettings.parse(upgraded(stored | {"bandwidth": 2.0}))
