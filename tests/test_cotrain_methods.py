@@ -50,7 +50,7 @@ def test_a_packages_method_trains_and_loads_like_a_rival(pusht_data, tmp_path, m
     runs = [tmp_path / "lookahead", tmp_path / "mimicplay"]
     with monkeypatch.context() as patch:
         patch.syspath_prepend(site)
-        patch.setitem(vars(METHODS), "_paths", type(METHODS)._paths.func(METHODS))
+        patch.setitem(vars(METHODS), "_entries", type(METHODS)._entries.func(METHODS))
         for run in runs:
             crossmimic.cotrain(pusht_data["pusht"], run, method=run.name, **options)
 

@@ -137,25 +137,18 @@ class Method:
     """Its own network and losses, if it has any."""
 
 
-EGOBRIDGE = Method()
-EGOBRIDGE_VIDEO = Method({"labeller_steps": 2000})
-# The paper's ablations: Table 2 and appendix C.
-COTRAIN = Method({"alignment": "none"})
-TARGET_ONLY = Method({"alignment": "none", "use_sources": False})
-OT = Method({"pairing": "none"})
-MSE_OT = Method({"pairing": "mse"})
-
 _BASELINES = "crossmimic.algorithms.egobridge.baselines"
 METHODS = Registry[Method](
     "method",
     "crossmimic.cotrain_methods",
     {
-        "egobridge": f"{__name__}:EGOBRIDGE",
-        "egobridge-video": f"{__name__}:EGOBRIDGE_VIDEO",
-        "cotrain": f"{__name__}:COTRAIN",
-        "target-only": f"{__name__}:TARGET_ONLY",
-        "ot": f"{__name__}:OT",
-        "mse-ot": f"{__name__}:MSE_OT",
+        "egobridge": Method(),
+        "egobridge-video": Method({"labeller_steps": 2000}),
+        # The paper's ablations: Table 2 and appendix C.
+        "cotrain": Method({"alignment": "none"}),
+        "target-only": Method({"alignment": "none", "use_sources": False}),
+        "ot": Method({"pairing": "none"}),
+        "mse-ot": Method({"pairing": "mse"}),
         "mmd": f"{_BASELINES}.mmd:METHOD",
         "egomimic": f"{_BASELINES}.egomimic:METHOD",
         "mimicplay": f"{_BASELINES}.mimicplay:METHOD",
@@ -259,7 +252,6 @@ PRESETS: Mapping[str, Mapping[str, Values]] = {
     },
 }
 """By preset, and then by network."""
-TRANSFORMER = {"fast": _FAST_TRANSFORMER}
 
 # SOAP would take hours over ResNet-18's wide matrices.
 _TO_TRAIN_RESNET = {"optimizer": "adamw", "learning_rate": 1e-4}
