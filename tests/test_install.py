@@ -21,7 +21,7 @@ ROOT = Path(__file__).parents[1]
 SOURCE = ROOT / "src" / "crossmimic"
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 EXTRAS = PYPROJECT["project"]["optional-dependencies"]
-COMMANDS = ._commands.choices
+COMMANDS = PARSER._commands.choices
 
 # One process runs all the commands, since each import of PyTorch takes seconds.
 WITHOUT_SIMULATORS = """
