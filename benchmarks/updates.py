@@ -17,7 +17,7 @@ import plain
 import torch
 
 from crossmimic.algorithms.eb_laifo import config as imitation
-from crossmimic.algorithms.eb_laifo.learner import ImitationLearner
+from crossmimic.algorithms.eb_laifo.assembly import build_learner
 from crossmimic.algorithms.egobridge import config as cotraining
 from crossmimic.algorithms.egobridge.preparation import prepare
 from crossmimic.algorithms.egobridge.train import open_all
@@ -34,8 +34,11 @@ def our_imitation(device):
     random, videos = np.random.default_rng(0), Replay(1000)
     planes = random.choice(np.uint8([0x55, 0x56, 0x15]), (1000, 1, 64, 16))
     videos.add({"planes": planes})
-    learner = ImitationLearner(
-        Simulator(make_env("walker-walk"), 1, 64), settings, {"videos": videos.snapshot()}
+    learner = build_learner(
+        imitation.EB_LAIFO,
+        Simulator(make_env("walker-walk"), 1, 64),
+        settings,
+        {"videos": videos.snapshot()},
     )
     state, action = (random.uniform(-1, 1, (1000, dim)).astype(np.float32) for dim in (24, 6))
     learner.replay.add({"planes": planes, "state": state, "action": action})

@@ -5,7 +5,7 @@ from gymnasium.utils.env_checker import check_env
 
 import crossmimic
 from crossmimic.algorithms.eb_laifo.config import resolve
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.registry import imitate_defaults, make_env
 from crossmimic.experiments.results import read_results
 from crossmimic.tools.record import shipped_expert
 from crossmimic.training import rollout
@@ -61,7 +61,9 @@ def test_a_look_changes_the_picture_and_not_the_physics(name):
 
 def test_sensors_and_the_reward_are_on_for_adroit_alone():
     def chosen(env, **overrides):
-        settings = resolve("eb-laifo", "fast", overrides, make_env(env).metadata)
+        settings = resolve(
+            "eb-laifo", "fast", overrides, make_env(env).metadata, imitate_defaults(env)
+        )
         return settings.sensors, settings.task_weight
 
     assert chosen("adroit-hammer") == (("agent_pos",), 1)

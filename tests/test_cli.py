@@ -144,7 +144,7 @@ def test_a_sweep_writes_its_table_and_skips_what_is_finished(cli, tmp_path, monk
 @pytest.mark.slow
 def test_a_sweep_can_start_from_a_clone_and_scores_that_too(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("crossmimic.experiments.sweep.one_thread_pool", lambda _: Here())
-    monkeypatch.setattr("crossmimic.algorithms.eb_laifo.head_start.KEPT", 1)
+    monkeypatch.setattr("crossmimic.algorithms.eb_laifo.warm_start.KEPT", 1)
     flags = "--preset", "smoke", "--settings", "hammer-color", "--methods", "eb-laifo-init"
     cli("sweep", "adroit", "--out", tmp_path, "--results", tmp_path, *flags)
     rows = csv.DictReader((tmp_path / "adroit.csv").read_text().splitlines())

@@ -10,9 +10,10 @@ import torch
 import crossmimic
 from crossmimic.algorithms.ddpg.learner import ExpertLearner
 from crossmimic.algorithms.eb_laifo import config as imitation
+from crossmimic.algorithms.eb_laifo.assembly import build_learner
+from crossmimic.algorithms.eb_laifo.buffers import PRIORS
 from crossmimic.algorithms.eb_laifo.learner import ImitationLearner
-from crossmimic.algorithms.eb_laifo.streams import PRIORS
-from crossmimic.algorithms.eb_laifo.videos import read_demonstrations
+from crossmimic.algorithms.eb_laifo.videos import read_videos
 from crossmimic.algorithms.egobridge import config as cotraining
 from crossmimic.algorithms.egobridge.learner import CotrainLearner
 from crossmimic.algorithms.egobridge.preparation import prepare
@@ -51,11 +52,12 @@ def online(toy_videos):
             there = settings.model_copy(update={"device": device})
             if method == "expert":
                 return ExpertLearner(simulator, there)
-            return ImitationLearner(simulator, there, dict.fromkeys(("videos", *PRIORS), videos))
+            stored = dict.fromkeys(("videos", *PRIORS), videos)
+            return build_learner(imitation.METHODS[method], simulator, there, stored)
 
         here = settings.model_copy(update={"device": "cpu"})
         footage = Footage([toy_videos / "100.mp4"], 10, here.size, here)
-        videos = read_demonstrations(footage.files, footage, here)
+        videos = read_videos(footage.files, footage, here)
         explorer, learner = on("cpu").explorer, on(device)
         order = EpisodeRequest(0, 0, safetensors.torch.save(explorer.state_dict()))
         learner.replay.add(explore(env, explorer, settings, order).columns)
@@ -82,6 +84,8 @@ def cloning(pusht_data):
 )
 def test_an_online_update_stays_on_its_device(online, method, env):
     learner = online(method, env, "meta")
+    # The meta device has no fused Adam.
+    learner._adam = torch.optim.Adam([{"params": learner.parameters(), "peak": 1e-3}])
     with OneDevice():
         assert all(value.is_meta for value in learner.update(100).values())
 

@@ -51,7 +51,7 @@ def test_the_best_episodes_are_the_highest_that_the_replay_still_holds():
     for score in scores:
         replay.add({"score": np.full(4, score)})
         best.consider(score, 4)
-    windows = replay.windows(best.draw(2000, random), 1)
+    windows = replay.transitions(best.draw(2000, random), 1)
     drawn = set(replay.take("score", windows.rows).flatten().tolist())
     assert windows.mask.all() and drawn <= set(range(50 - KEPT - 1, 50)) and len(drawn) >= KEPT - 1
 
@@ -66,7 +66,7 @@ def test_noise_has_the_memory_and_the_spread_that_are_asked(smoke, tmp_path, mem
             tmp_path / name,
             noise_memory=memory,
             event_threshold=100,
-            teacher_share=0,
+            teacher_weight=0,
             **weights | changes,
         )
         stored = Run.open(run).tensors("checkpoint")["learner"]["replay"]
@@ -76,7 +76,7 @@ def test_noise_has_the_memory_and_the_spread_that_are_asked(smoke, tmp_path, mem
     assert (float(likeness), float(10 * noise.std())) == pytest.approx((memory, 1), abs=0.12)
 
 
-def test_a_cloned_policy_gives_imitation_a_head_start(cli, smoke, toy_videos, tmp_path):
+def test_a_cloned_policy_gives_imitation_a_warm_start(cli, smoke, toy_videos, tmp_path):
     """Of 24, random actions get about 6 and the scripted expert 23."""
     with make_env("toy:Slide-v0") as env:
         played = [play(toy.ScriptedExpert(), env, seed, film_size=32) for seed in range(30)]

@@ -13,7 +13,7 @@ from PIL import Image
 
 import crossmimic
 from crossmimic.algorithms.eb_laifo.config import resolve
-from crossmimic.algorithms.eb_laifo.videos import Demonstrations, read_demonstrations
+from crossmimic.algorithms.eb_laifo.videos import ExpertVideos, read_videos
 from crossmimic.core.online_settings import Framing
 from crossmimic.data import video
 from crossmimic.data.footage import Footage
@@ -138,8 +138,8 @@ def test_no_transition_crosses_a_gap(tmp_path):
     numbers = [*range(12), 20, 21, *range(36, 50)]
     file = write_timed(tmp_path / "a.mp4", numbers, numbers)
     settings = resolve("laifo", "smoke", {"action_repeat": 1, "device": "cpu"})
-    stored = read_demonstrations([file], Footage([file], 30, 64, settings), settings)
-    videos = Demonstrations(stored, settings)
+    stored = read_videos([file], Footage([file], 30, 64, settings), settings)
+    videos = ExpertVideos(stored, settings)
     assert videos.replay.ages.tolist() == [*range(12), *range(14)]
     assert videos.resumes.tolist() == [12]
     parts = Footage([file], 30, 64, settings).stretches(file)

@@ -7,10 +7,10 @@ import torch
 import toy
 
 import crossmimic
-from crossmimic.algorithms.eb_laifo.config import METHODS, WITH_PRIORS, resolve
+from crossmimic.algorithms.eb_laifo.config import METHODS, resolve
 from crossmimic.algorithms.eb_laifo.diagnosis import diagnose
 from crossmimic.algorithms.eb_laifo.reward import AdversarialReward
-from crossmimic.algorithms.eb_laifo.videos import Demonstrations, read_demonstrations
+from crossmimic.algorithms.eb_laifo.videos import ExpertVideos, read_videos
 from crossmimic.core.online_settings import VisionSettings
 from crossmimic.data import packed_frames
 from crossmimic.data.footage import Footage
@@ -69,10 +69,13 @@ def test_staying_alive_earns_nothing_by_itself(smoke, finished_run, tmp_path):
     assert not same_weights(terminated, finished_run)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [*METHODS])
 @pytest.mark.parametrize("env", ["Slide", "SlidePixels"])
 def test_every_method_trains_its_encoder_and_actor(smoke, toy_videos, tmp_path, method, env):
-    chosen = {"method": method, "prior_videos": toy_videos if method in WITH_PRIORS else None}
+    chosen = {
+        "method": method,
+        "prior_videos": toy_videos if METHODS[method].needs_priors else None,
+    }
     before = weights(smoke(tmp_path / "before", env, steps=2, **chosen))
     after = weights(smoke(tmp_path / "after", env, steps=100, **chosen))
     assert not any(torch.equal(before[name], after[name]) for name in before)
@@ -96,7 +99,6 @@ def test_the_paper_preset_has_the_papers_networks(smoke, tmp_path):
         {"state_reward": False},
         {"true_state_reward": False},
         {"teacher_weight": 0},
-        {"teacher_share": 0},
         {"seen_batch": 4},
         {"cooldown": 0},
         {"reward": "paper"},
@@ -122,13 +124,16 @@ def test_short_episodes_have_a_switch(smoke, tmp_path, until, longest):
 
 
 @pytest.mark.parametrize(("share", "step", "extra"), [(0.6, 0, 0.6), (0.6, 50, 0.3), (0, 0, 0)])
-def test_the_videos_starts_are_drawn_more_often_at_first(toy_videos, share, step, extra):
-    chosen = {"start_share": share, "start_fade_steps": 100, "start_steps": 2, "action_repeat": 1}
+def test_the_videos_starts_are_drawn_more_often_at_first(
+    toy_videos, monkeypatch, share, step, extra
+):
+    monkeypatch.setattr("crossmimic.algorithms.eb_laifo.videos.START_STEPS", 2)
+    chosen = {"start_share": share, "start_fade_steps": 100, "action_repeat": 1}
     settings = resolve(
         "eb-laifo", "smoke", {**chosen, "size": 32, "expert_batch": 4000, "device": "cpu"}
     )
     footage = Footage([toy_videos / "100.mp4"], 10, settings.size, settings)
-    videos = Demonstrations(read_demonstrations(footage.files, footage, settings), settings)
+    videos = ExpertVideos(read_videos(footage.files, footage, settings), settings)
     starts = videos.sample(step, np.random.default_rng(0)).rows[:, 0]
     expected = extra + (1 - extra) * 2 / (toy.STEPS - 1)
     assert np.mean(starts < 2) == pytest.approx(expected, abs=0.02)
@@ -148,7 +153,7 @@ class Constant(torch.nn.Module):
 
 def test_a_constant_reward_is_worth_the_same_however_soon_episodes_end(smoke, tmp_path):
     """1 a decision is worth 1 / (1 - discount) to a learner for which an ending costs nothing."""
-    settings = {"discount": 0.8, "horizon": 1, "update_every": 1, "action_repeat": 1}
+    settings = {"discount": 0.8, "n_step": 1, "update_every": 1, "action_repeat": 1}
     settings |= {"target_rate": 0.5, "learning_rate": 0.003, "steps": 350, "batch": 32}
     run = smoke(tmp_path / "run", "SlideBrief", reward_model="test_imitation:Constant", **settings)
     assert Run.open(run).metrics()[-1]["value"] == pytest.approx(5, abs=0.5)
@@ -217,9 +222,7 @@ def test_videos_and_the_deployed_policy_are_perceived_alike(finished_run, toy_vi
     settings = resolve("eb-laifo", "smoke", {"size": 32, "device": "cpu"})
     assert VisionSettings.among(settings.model_dump()) == policy.vision
     replay = Replay(toy.STEPS, settings.stack)
-    replay.restore(
-        read_demonstrations([file], Footage([file], toy.FPS, settings.size, settings), settings)
-    )
+    replay.restore(read_videos([file], Footage([file], toy.FPS, settings.size, settings), settings))
     rows = replay.with_history(np.arange(toy.STEPS))
     stacks = packed_frames.unpack(replay.take("planes", rows), 2, np.zeros((toy.STEPS, 2), int), 4)
     for frame, stack in zip(resample(file, toy.FPS, 32), stacks, strict=True):

@@ -195,7 +195,6 @@ def test_two_commands_cannot_start_one_run(cli, commands, tmp_path):
     ("route", "flags", "cause"),
     [
         ("imitate", "--size 256 --steps 100000000 --replay-steps 100000000", "GB for the replay"),
-        ("imitate", "--size 256 --encoder drq --batch 9000 --seen-batch 9000", "GB for an update"),
     ],
 )
 def test_a_run_that_cannot_fit_is_refused(

@@ -4,8 +4,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crossmimic.algorithms.eb_laifo.config import resolve
-from crossmimic.algorithms.eb_laifo.learner import ImitationLearner
+from crossmimic.algorithms.eb_laifo.assembly import build_learner
+from crossmimic.algorithms.eb_laifo.config import EB_LAIFO, resolve
 from crossmimic.data import packed_frames
 from crossmimic.data.replay import Replay
 from crossmimic.envs.registry import make_env
@@ -55,7 +55,7 @@ def test_a_million_steps_of_events_fit_in_one_and_a_half_gigabytes(preset):
     with make_env("walker-walk") as env:
         simulator, shown = Simulator(env, 1, 64), Replay(1)
         shown.add({"planes": np.zeros((1, 1, 64, 16), np.uint8)})
-        learner = ImitationLearner(simulator, settings, {"videos": shown.snapshot()})
+        learner = build_learner(EB_LAIFO, simulator, settings, {"videos": shown.snapshot()})
         row = learner.explorer.observe(simulator.reset(0), first=True)
         learner.replay.add({name: value[None] for name, value in row.items()})
     assert 1.0e9 < learner.replay.nbytes < 1.5e9

@@ -70,7 +70,8 @@ def test_the_contrastive_loss_is_the_cross_entropy_of_bilinear_scores():
     latents, keys = torch.randn(2, 5, 3, requires_grad=True), torch.randn(1, 5, 3)
     scores = torch.einsum("ia,ab,jb->ij", latents[0], loss.bilinear, keys[0])
     expected = (scores.logsumexp(1) - scores.diag()).mean()
-    torch.testing.assert_close(loss(lambda each: each, {"second_view": keys}, latents), expected)
+    terms = loss.terms(None, None, {"agent": latents, "keys": keys})
+    torch.testing.assert_close(terms, {"representation_loss": (1, expected)})
 
 
 def test_patchails_paper_discriminator_has_29_by_29_patches():

@@ -17,7 +17,7 @@ from test_imitation import same_weights
 import crossmimic
 from crossmimic.algorithms.eb_laifo.config import resolve
 from crossmimic.algorithms.eb_laifo.explorer import PixelExplorer
-from crossmimic.algorithms.eb_laifo.room import rehearse
+from crossmimic.algorithms.eb_laifo.learner import td_targets
 from crossmimic.data.video import write_video
 from crossmimic.envs.registry import make_env
 from crossmimic.envs.simulator import Simulator
@@ -55,11 +55,10 @@ def test_a_reward_may_be_a_flag_in_the_info(smoke, tmp_path):
 
 
 def test_an_ending_stops_the_tasks_reward_and_not_the_learned_one():
-    settings = resolve("eb-laifo", "smoke", {"discount": 0.5, "horizon": 2, "video_weight": 3})
-    learner = rehearse(Simulator(make_env("toy:Slide-v0"), 1, 64), settings)
+    settings = resolve("eb-laifo", "smoke", {"discount": 0.5, "n_step": 2, "video_weight": 3})
     task = torch.tensor([[1.0, 8], [1, 8]]), torch.tensor([True, False])
     batch = SimpleNamespace(mask=torch.ones(2, 2, dtype=torch.bool), task=task, progress=None)
-    returns = learner._returns(batch, learned=torch.full((2,), 2.0), future=torch.full((2,), 40.0))
+    returns = td_targets(batch, torch.full((2,), 2.0), torch.full((2,), 40.0), settings)
     # The learned reward is 3 a decision, and so 6 for ever.
     assert returns.tolist() == [(3 + 1) + (3 + 8) / 2 + 40 / 4, 6 + 1 + 8 / 2]
 
@@ -76,11 +75,16 @@ def test_past_the_knee_each_tenfold_reward_adds_as_much():
     assert middle - small == pytest.approx(whole - middle, rel=0.01)
 
 
-def test_an_environment_changes_only_fast_and_flags_change_that():
-    asked = {"fast": {"steps": 7, "discount": 0.5}}
-    chosen = resolve("eb-laifo", "fast", {"steps": 9}, asked)
+def test_a_recipe_changes_only_fast_and_flags_change_that():
+    recipe = {"steps": 7, "discount": 0.5}
+    chosen = resolve("eb-laifo", "fast", {"steps": 9}, recipe=recipe)
     assert (chosen.steps, chosen.discount) == (9, 0.5)
-    assert resolve("eb-laifo", "paper", {}, asked) == resolve("eb-laifo", "paper", {})
+    assert resolve("eb-laifo", "paper", {}, recipe=recipe) == resolve("eb-laifo", "paper", {})
+
+
+def test_settings_in_an_environments_metadata_are_refused():
+    with pytest.raises(crossmimic.UserError, match="--config"):
+        resolve("eb-laifo", "fast", {}, {"fast": {"steps": 7}})
 
 
 @pytest.mark.parametrize(

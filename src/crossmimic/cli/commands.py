@@ -15,7 +15,7 @@ from crossmimic.cli.flags import Flag, setting_flags
 from crossmimic.cli.parser import Parser
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import read_toml, replacing, require_new_file
-from crossmimic.core.online_settings import Framing, Settings, VisionSettings
+from crossmimic.core.online_settings import Framing, OnlineSettings, VisionSettings
 from crossmimic.core.settings import RunSettings
 from crossmimic.experiments.tables import TABLES
 
@@ -189,13 +189,15 @@ def record(**options: Any) -> None:
 
 
 @command(
-    "--env ENV --out PATH", setting_flags(Settings), flags="--env --out --config --steps --seed"
+    "--env ENV --out PATH",
+    setting_flags(OnlineSettings),
+    flags="--env --out --config --steps --seed",
 )
 def train_expert(**options: Any) -> None:
     """Learn an expert to record, from state and the task's reward."""
     from crossmimic.algorithms.ddpg.train import train_expert
 
-    _conclude(train_expert(**_with_config(Settings, **options)))
+    _conclude(train_expert(**_with_config(OnlineSettings, **options)))
 
 
 @command("RUN", flags="run --steps")

@@ -1,7 +1,8 @@
 """Settings of learning in a simulator, and of what its policy sees."""
 
 import math
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -12,11 +13,12 @@ from pydantic import (
     field_validator,
 )
 
+from crossmimic.core.errors import UserError
 from crossmimic.core.settings import Checked, RunSettings
 
 
-class Settings(RunSettings):
-    """Steps are the simulator's control steps. A decision lasts `action_repeat` of them."""
+class ExplorationSettings(Checked):
+    """How training episodes are played."""
 
     action_repeat: int = Field(2, ge=1, le=100)
     """Control steps per decision."""
@@ -28,10 +30,6 @@ class Settings(RunSettings):
     """The length of a short episode."""
     random_steps: int = Field(3000, ge=0)
     """Steps of uniformly random actions at the start."""
-    update_from: int = Field(3000, ge=0)
-    """The step at which updates begin."""
-    update_every: int = Field(2, ge=1)
-    """Decisions per update."""
     noise_start: float = Field(1.0, ge=0)
     """Standard deviation of the exploration noise at first."""
     noise_end: float = Field(0.1, ge=0)
@@ -40,15 +38,21 @@ class Settings(RunSettings):
     """Steps over which the noise falls."""
     noise_memory: float = Field(0.0, ge=0, lt=1)
     """Addition: the correlation of that noise with the last decision's."""
-    noise_clip: float = Field(0.3, ge=0)
-    """Bound on the noise that is added to actions inside an update."""
 
+
+class ActorCriticSettings(Checked):
+    """The actor and the critics, and their updates."""
+
+    update_from: int = Field(3000, ge=0)
+    """The step at which updates begin."""
+    update_every: int = Field(2, ge=1)
+    """Decisions per update."""
     replay_steps: int = Field(1_000_000, ge=1000, le=10**8)
     """Steps that the replay keeps."""
     batch: int = Field(256, ge=2, le=2**16)
     """The learner's own transitions per update."""
-    horizon: int = Field(3, ge=1, le=100)
-    """Decisions per transition: the n of n-step returns."""
+    n_step: int = Field(3, ge=1, le=100)
+    """The n of n-step returns: their horizon, in decisions."""
     discount: float = Field(0.98, ge=0, lt=1)
     """Discount per decision."""
     target_rate: float = Field(0.02, gt=0, le=1)
@@ -62,12 +66,21 @@ class Settings(RunSettings):
     layer_norm: bool = True
     """Normalise the first hidden layer of the actor and the critics."""
 
+
+class OnlineSettings(ActorCriticSettings, ExplorationSettings, RunSettings):
+    """Steps are the simulator's control steps. A decision lasts `action_repeat` of them."""
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        if "horizon" in values:
+            raise UserError("Unknown setting 'horizon'. The horizon of the returns is --n-step.")
+        return super().parse(values)
+
     @property
     def replay_rows(self) -> int:
         return self.replay_steps // self.action_repeat
 
-    def warmth_at(self, step: int) -> float:
-        """The factor on the step sizes."""
+    def learning_rate_factor(self, step: int) -> float:
         return min((1 - step / (self.steps + 1)) / self.cooldown, 1) if self.cooldown else 1
 
     def noise_at(self, step: int) -> float:
@@ -85,11 +98,11 @@ class VisionSettings(Checked):
     stack: int = Field(3, ge=1, le=16)
     """Frames in one observation."""
     event_threshold: float = Field(0.15, gt=0)
-    """The least change of log brightness that fires an event."""
+    """The least change of log brightness that fires an event: C of Eq. 2."""
     event_log_offset: float = Field(0.01, gt=0)
     """Added to brightness (0 to 1) before the logarithm, to quieten dark regions."""
     event_shift: int = Field(0, ge=0, le=8)
-    """Pixels by which the earlier frame is shifted, so that a still scene shows its edges."""
+    """Pixels to shift the earlier frame by, to show still edges. Default: 1 for a static camera."""
     event_noise: float = Field(0.0, ge=0)
     """Standard deviation of the noise on the change of log brightness."""
     encoder: Literal["patches", "drq"] = "patches"

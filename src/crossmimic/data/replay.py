@@ -16,13 +16,13 @@ Rows = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class Windows:
-    """Stretches of episodes. Where an episode ends early, its last row repeats."""
+class Transitions:
+    """Of `n_step` decisions each. Where an episode ends early, its last row repeats."""
 
     rows: Rows
-    """(batch, horizon + 1)."""
+    """(batch, n_step + 1)."""
     mask: NDArray[np.bool_]
-    """(batch, horizon): which moves between those rows really happened."""
+    """(batch, n_step): which moves between those rows really happened."""
 
     @property
     def ends(self) -> Rows:
@@ -65,8 +65,8 @@ class Replay:
         values = self._columns[column].index_select(0, send(rows.ravel(), self._device))
         return values.view(*rows.shape, *values.shape[1:])
 
-    def sample(self, batch: int, horizon: int, random: np.random.Generator) -> Windows:
-        return self.windows(self.draw(batch, random), horizon)
+    def sample(self, batch: int, n_step: int, random: np.random.Generator) -> Transitions:
+        return self.transitions(self.draw(batch, random), n_step)
 
     def draw(self, batch: int, random: np.random.Generator) -> Rows:
         """Draw uniformly among the rows that have a successor and all of their history."""
@@ -78,12 +78,12 @@ class Replay:
             starts = np.concatenate([starts, drawn[self._continues(drawn + 1)]])
         return starts[:batch]
 
-    def windows(self, starts: Rows, horizon: int) -> Windows:
+    def transitions(self, starts: Rows, n_step: int) -> Transitions:
         """`starts` count all the rows ever added, as those of `draw` do."""
         starts = starts[:, None]
-        mask = np.logical_and.accumulate(self._continues(starts + np.arange(1, horizon + 1)), 1)
+        mask = np.logical_and.accumulate(self._continues(starts + np.arange(1, n_step + 1)), 1)
         rows = np.concatenate([starts, starts + mask.cumsum(1)], 1)
-        return Windows(rows % self._capacity, mask)
+        return Transitions(rows % self._capacity, mask)
 
     def with_history(self, rows: Rows) -> Rows:
         """(N,) -> (N, history), oldest first. Before an episode's start, its first row repeats."""

@@ -158,7 +158,7 @@ ADROIT = ImitationTable(
             "size": 84,
             "batch": 256,
             "expert_batch": 256,
-            "horizon": 3,
+            "n_step": 3,
             "discriminator_learning_rate": 4e-4,
         }
     },

@@ -5,13 +5,16 @@ import copy
 import torch
 from torch import Tensor, nn
 
-from crossmimic.core.online_settings import Settings
+from crossmimic.core.online_settings import OnlineSettings
+
+# The bound on the noise that is added to actions inside an update.
+_NOISE_CLIP = 0.3
 
 
 class Critics(nn.Module):
     """`inputs` are whatever describes the world to the critics: a state or a latent."""
 
-    def __init__(self, input_dim: int, action_dim: int, settings: Settings) -> None:
+    def __init__(self, input_dim: int, action_dim: int, settings: OnlineSettings) -> None:
         super().__init__()
         self._settings = settings
         self.online = _Twins(input_dim + action_dim, settings.width, settings.layer_norm)
@@ -36,8 +39,7 @@ class Critics(nn.Module):
             torch._foreach_lerp_(targets, online, self._settings.target_rate)  # type: ignore[arg-type]
 
     def _smooth(self, actions: Tensor, noise: Tensor) -> Tensor:
-        bound = self._settings.noise_clip
-        noisy = actions + (noise * torch.randn_like(actions)).clamp(-bound, bound)
+        noisy = actions + (noise * torch.randn_like(actions)).clamp(-_NOISE_CLIP, _NOISE_CLIP)
         # The gradient passes through the clamp, so a saturated action can still be drawn back.
         return noisy + (noisy.clamp(-1, 1) - noisy).detach()
 

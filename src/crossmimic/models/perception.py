@@ -26,6 +26,8 @@ class Perception(Protocol):
 
 
 class Events:
+    """Eq. 2 of EB-LAIfO."""
+
     channels, bits, scale = 1, 2, 1.0
 
     def __init__(self, settings: VisionSettings) -> None:
@@ -46,7 +48,9 @@ class Events:
         return fire(changes, self._settings.event_threshold, self._settings.event_noise)[:, None]
 
 
-class Motion:
+class MotionEvents:
+    """Events whose sign is the way that an edge moves, which inverted contrast leaves alone."""
+
     channels, bits, scale = 1, 2, 1.0
 
     def __init__(self, settings: VisionSettings) -> None:
@@ -67,4 +71,8 @@ class Colours:
         return (frames[1:].short() - 128).to(torch.int8).permute(0, 3, 1, 2).contiguous()
 
 
-PERCEPTIONS: Mapping[str, type[Perception]] = {"events": Events, "motion": Motion, "rgb": Colours}
+PERCEPTIONS: Mapping[str, type[Perception]] = {
+    "events": Events,
+    "motion": MotionEvents,
+    "rgb": Colours,
+}

@@ -1,4 +1,4 @@
-"""Play one training episode. It depends on its order alone, so any process can play it, again."""
+"""Play one training episode. It depends on its request alone, so any process can play it, again."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from crossmimic.core.online_settings import Settings
+from crossmimic.core.online_settings import OnlineSettings
 from crossmimic.core.types import Step, Vector
 from crossmimic.envs.observations import REWARD
 from crossmimic.envs.registry import Env
@@ -55,20 +55,22 @@ class Played:
     """The control steps that had passed at each row."""
 
 
-def explore(env: Env, explorer: Explorer, settings: Settings, order: EpisodeRequest) -> Played:
-    explorer.load_state_dict(safetensors.torch.load(order.weights))
+def explore(
+    env: Env, explorer: Explorer, settings: OnlineSettings, request: EpisodeRequest
+) -> Played:
+    explorer.load_state_dict(safetensors.torch.load(request.weights))
     simulator = Simulator(env, settings.action_repeat, explorer.size, explorer.reward)
-    random, dim = np.random.default_rng([order.seed, 1]), simulator.action_dim
-    short = order.step < settings.short_episodes_until
+    random, dim = np.random.default_rng([request.seed, 1]), simulator.action_dim
+    short = request.step < settings.short_episodes_until
     limit = settings.short_episode_steps if short else MAX_EPISODE_STEPS
 
     with torch.random.fork_rng([]), torch.inference_mode():
-        torch.default_generator.manual_seed(order.seed)
-        step, steps = simulator.reset(order.seed), [0]
+        torch.default_generator.manual_seed(request.seed)
+        step, steps = simulator.reset(request.seed), [0]
         rows = [explorer.observe(step, first=True) | {"action": np.zeros(dim, np.float32)}]
         noise = _noise(dim, settings.noise_memory, random)
         while not (step.terminated or step.truncated or steps[-1] >= limit):
-            if (now := order.step + steps[-1]) < settings.random_steps:
+            if (now := request.step + steps[-1]) < settings.random_steps:
                 drawn = random.uniform(-1, 1, dim)
             else:
                 drawn = explorer.decide() + settings.noise_at(now) * next(noise)

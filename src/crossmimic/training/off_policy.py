@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from crossmimic.core.online_settings import Settings
+from crossmimic.core.online_settings import OnlineSettings
 from crossmimic.core.types import Metrics, Tree
 from crossmimic.data.replay import Replay
 from crossmimic.envs.simulator import Simulator
@@ -29,7 +29,7 @@ class OffPolicyLearner(nn.Module, ABC):
     explorer: Explorer
     critics: Critics
 
-    def __init__(self, settings: Settings, history: int = 1) -> None:
+    def __init__(self, settings: OnlineSettings, history: int = 1) -> None:
         super().__init__()
         self._settings = settings
         self.replay = Replay(settings.replay_rows, history, settings.device)
@@ -63,7 +63,7 @@ class OffPolicyLearner(nn.Module, ABC):
         self._adam.zero_grad()
         total.backward()
         for group in self._adam.param_groups:
-            group["lr"] = group["peak"] * settings.warmth_at(step)
+            group["lr"] = group["peak"] * settings.learning_rate_factor(step)
         self._adam.step()
         self.critics.move_targets()
         return {name: value.detach() for name, value in metrics.items()}
@@ -98,14 +98,14 @@ class OffPolicyLearner(nn.Module, ABC):
             }
             for part in self.children()
         ]
-        return torch.optim.Adam(groups, fused=self._settings.device != "meta")
+        return torch.optim.Adam(groups, fused=True)
 
     @functools.cached_property
     def _compiled_losses(self) -> Callable[[Any, Tensor], Losses]:
         return compiled(self.losses, self._settings)
 
 
-def actor_fields(simulator: Simulator, settings: Settings) -> dict[str, Any]:
+def actor_fields(simulator: Simulator, settings: OnlineSettings) -> dict[str, Any]:
     """The part of a policy's spec that does not depend on what it observes."""
     return {
         "action_low": simulator.action_low.tolist(),

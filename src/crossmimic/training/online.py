@@ -1,6 +1,6 @@
 """The online loop: learn from the episodes so far, while the next ones are played.
 
-Episodes are ordered and taken in at fixed steps, so a run does not depend on who is quicker.
+Episodes are requested and taken in at fixed steps, so a run does not depend on who is quicker.
 """
 
 import copy
@@ -14,7 +14,7 @@ import safetensors.torch
 import torch
 
 from crossmimic.core.errors import UserError
-from crossmimic.core.online_settings import Settings
+from crossmimic.core.online_settings import OnlineSettings
 from crossmimic.core.types import Tree
 from crossmimic.envs.registry import Scene
 from crossmimic.models.weights import dense
@@ -26,7 +26,10 @@ from crossmimic.training.folder import Run
 from crossmimic.training.loop import Loop, prepare
 from crossmimic.training.off_policy import OffPolicyLearner
 
-S = TypeVar("S", bound=Settings)
+S = TypeVar("S", bound=OnlineSettings)
+
+# What checkpoints have called the open requests since format 1.
+_REQUESTS_KEY = "orders"
 
 
 def prepare_online(settings: S) -> S:
@@ -38,15 +41,15 @@ def prepare_online(settings: S) -> S:
 class OnlineLoop(Loop):
     """A step is a control step that has been learned from."""
 
-    _settings: Settings
+    _settings: OnlineSettings
     _learner: OffPolicyLearner
-    _stage: EnvPool
+    _pool: EnvPool
 
     def __init__(
-        self, run: Run, settings: Settings, learner: OffPolicyLearner, scene: Scene
+        self, run: Run, settings: OnlineSettings, learner: OffPolicyLearner, scene: Scene
     ) -> None:
         self._collected = self._episodes = 0
-        self._orders: deque[EpisodeRequest] = deque()
+        self._requests: deque[EpisodeRequest] = deque()
         self._playing: deque[Future[Played]] = deque()
         self._explorer = copy.deepcopy(learner.explorer).cpu()
         super().__init__(run, settings, learner, scene)
@@ -56,7 +59,7 @@ class OnlineLoop(Loop):
     def _open(self, stack: ExitStack) -> None:
         assert self._scene is not None
         workers = self._settings.simulators * self._settings.background
-        self._stage = stack.enter_context(open_env_pool(self._scene, workers))
+        self._pool = stack.enter_context(open_env_pool(self._scene, workers))
         super()._open(stack)
 
     def _advance(self) -> None:
@@ -72,18 +75,18 @@ class OnlineLoop(Loop):
 
     def _keep_playing(self) -> None:
         settings = self._settings
-        while len(self._orders) < settings.simulators:
-            random = np.random.default_rng([settings.seed, self._episodes + len(self._orders)])
+        while len(self._requests) < settings.simulators:
+            random = np.random.default_rng([settings.seed, self._episodes + len(self._requests)])
             state = dense(self._learner.explorer.state_dict())
             if any(each.isnan().any() for each in state.values()):
                 raise diverged(self._steps)
             weights = safetensors.torch.save(state)
-            self._orders.append(
+            self._requests.append(
                 EpisodeRequest(int(random.integers(2**32, 2**63)), self._collected, weights)
             )
-        while len(self._playing) < len(self._orders) and self._collected < settings.steps:
-            order = self._orders[len(self._playing)]
-            self._playing.append(self._stage.play(explore, self._explorer, settings, order))
+        while len(self._playing) < len(self._requests) and self._collected < settings.steps:
+            request = self._requests[len(self._playing)]
+            self._playing.append(self._pool.play(explore, self._explorer, settings, request))
 
     def _take_in(self, played: Played) -> None:
         """What lies past the run's last step is dropped."""
@@ -91,27 +94,27 @@ class OnlineLoop(Loop):
         self._learner.remember({name: each[:rows] for name, each in played.columns.items()})
         self._collected += int(played.steps[:rows][-1])
         self._episodes += 1
-        self._orders.popleft()
+        self._requests.popleft()
         self._playing.popleft()
 
     def _progress(self) -> Tree:
-        orders = {
+        requests = {
             str(place): {
-                "seed": torch.tensor(order.seed),
-                "step": torch.tensor(order.step),
-                "weights": torch.frombuffer(bytearray(order.weights), dtype=torch.uint8),
+                "seed": torch.tensor(request.seed),
+                "step": torch.tensor(request.step),
+                "weights": torch.frombuffer(bytearray(request.weights), dtype=torch.uint8),
             }
-            for place, order in enumerate(self._orders)
+            for place, request in enumerate(self._requests)
         }
         return super()._progress() | {
             "collected": torch.tensor(self._collected),
             "episodes": torch.tensor(self._episodes),
-            "orders": orders,
+            _REQUESTS_KEY: requests,
         }
 
     def _restore(self, checkpoint: Tree) -> None:
         super()._restore(checkpoint)
         self._collected, self._episodes = int(checkpoint["collected"]), int(checkpoint["episodes"])
-        for place in sorted(orders := checkpoint.get("orders", {}), key=int):
-            seed, step, weights = (orders[place][key] for key in ("seed", "step", "weights"))
-            self._orders.append(EpisodeRequest(int(seed), int(step), weights.numpy().tobytes()))
+        for place in sorted(requests := checkpoint.get(_REQUESTS_KEY, {}), key=int):
+            seed, step, weights = (requests[place][key] for key in ("seed", "step", "weights"))
+            self._requests.append(EpisodeRequest(int(seed), int(step), weights.numpy().tobytes()))

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crossmimic.core.online_settings import Settings
+from crossmimic.core.online_settings import OnlineSettings
 from crossmimic.core.types import Step, Vector
 from crossmimic.envs.simulator import Simulator
 from crossmimic.models.critics import Critics, n_step_returns
@@ -47,7 +47,7 @@ class _StateExplorer(Explorer):
 class ExpertLearner(OffPolicyLearner):
     explorer: _StateExplorer
 
-    def __init__(self, simulator: Simulator, settings: Settings) -> None:
+    def __init__(self, simulator: Simulator, settings: OnlineSettings) -> None:
         super().__init__(settings)
         spec = StateSpec(**actor_fields(simulator, settings), state_dim=simulator.state_dim)
         self.explorer = _StateExplorer(StatePolicy(spec))
@@ -56,15 +56,15 @@ class ExpertLearner(OffPolicyLearner):
 
     def sample(self, step: int, random: np.random.Generator) -> _Batch:
         settings, replay = self._settings, self.replay
-        windows = replay.sample(settings.batch, settings.horizon, random)
-        states, standardize = replay.take("state", windows.ends), self.explorer.policy.standardize
+        drawn = replay.sample(settings.batch, settings.n_step, random)
+        states, standardize = replay.take("state", drawn.ends), self.explorer.policy.standardize
         standardize.observe(states[0])
         return _Batch(
             states=standardize(states),
-            actions=replay.take("action", windows.rows[:, 1]),
-            rewards=replay.take("reward", windows.rows[:, 1:]),
-            mask=send(windows.mask, settings.device),
-            alive=replay.take("alive", windows.rows[:, -1]),
+            actions=replay.take("action", drawn.rows[:, 1]),
+            rewards=replay.take("reward", drawn.rows[:, 1:]),
+            mask=send(drawn.mask, settings.device),
+            alive=replay.take("alive", drawn.rows[:, -1]),
         )
 
     def losses(self, batch: _Batch, noise: Tensor) -> Losses:

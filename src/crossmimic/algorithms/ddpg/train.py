@@ -7,7 +7,7 @@ from typing import Any
 from crossmimic.algorithms.ddpg.learner import ExpertLearner
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
-from crossmimic.core.online_settings import Settings
+from crossmimic.core.online_settings import OnlineSettings
 from crossmimic.envs.registry import Scene, make_env
 from crossmimic.envs.simulator import Simulator
 from crossmimic.training.folder import Run, RunConfig
@@ -16,7 +16,7 @@ from crossmimic.training.online import OnlineLoop, prepare_online
 
 def train_expert(env: str, out: StrPath, **overrides: Any) -> Path:
     """Learn `env` from its state and reward, for `record` to film. Returns the run's folder."""
-    settings = Settings.parse(overrides)
+    settings = OnlineSettings.parse(overrides)
     prepare_online(settings)
     with closing(make_env(env)) as trial:
         if not Simulator(trial, 1, None).state_dim:
@@ -30,7 +30,7 @@ def train_expert(env: str, out: StrPath, **overrides: Any) -> Path:
 
 
 def continue_expert(run: Run) -> None:
-    settings = prepare_online(Settings.parse(run.config.settings))
+    settings = prepare_online(OnlineSettings.parse(run.config.settings))
     assert run.config.env is not None
     scene = Scene(run.config.env)
     with closing(scene.make()) as env:

@@ -1,1 +1,5 @@
-"""Imitation from video: one learner, and the parts that methods give it."""
+"""EB-LAIfO: imitation from videos in another look, by way of events.
+
+Read `learner` beside the paper. It draws from `buffers`, and its reward is in `reward`.
+`privileged` and `auxiliary` hold our additions, among which `assembly` chooses.
+"""

@@ -1,47 +1,73 @@
-"""What the encoder learns from the learner's own experience, besides any value.
+"""Losses beside the paper's that need no state: ours, and the kind that a method may bring."""
 
-Latents, states and actions come in pairs, (2, batch, dim): a transition's two ends.
-"""
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from crossmimic.algorithms.eb_laifo.buffers import ImitationBatch, Latents, Requests
+from crossmimic.algorithms.eb_laifo.config import ImitationSettings
+from crossmimic.algorithms.eb_laifo.learner import Control, Terms
+from crossmimic.algorithms.eb_laifo.reward import expert_request, side_by_side
 from crossmimic.models.layers import mlp
+from crossmimic.models.pixel_policy import PixelPolicy
 
 
-class StatePredictor(nn.Module):
-    """Reads the simulator's standardised state from a latent, and so from the videos too."""
+class RepresentationLoss(nn.Module, ABC):
+    """What the setting `representation_loss` names: one more loss on the policy's encoder."""
 
-    def __init__(self, latent_dim: int, state_dim: int) -> None:
+    def __init__(self, count: int, settings: ImitationSettings) -> None:
+        """`count` of the agent's transitions pass the encoder in each update."""
         super().__init__()
-        self.head = mlp(latent_dim, 128, state_dim, layer_norm=False)
+        self.requests: Requests = {}
 
-    def forward(self, latents: Tensor) -> Tensor:
-        states: Tensor = self.head(latents).float()
-        return states
-
-    def loss(self, latents: Tensor, states: Tensor) -> Tensor:
-        return functional.smooth_l1_loss(self(latents), states)
+    @abstractmethod
+    def terms(self, policy: PixelPolicy, batch: ImitationBatch, latents: Latents) -> Terms: ...
 
 
 class InverseModel(nn.Module):
-    """Tells the action that began a transition, and the action that led to a latent."""
+    """Tells the action that began a transition, and the action that led to a latent.
 
-    def __init__(self, latent_dim: int, action_dim: int) -> None:
+    The policy clones the actions that it so reads from the videos.
+    """
+
+    def __init__(self, action_dim: int, settings: ImitationSettings) -> None:
         super().__init__()
-        self.first = mlp(2 * latent_dim, 256, action_dim, layer_norm=False)
-        self.previous = nn.Linear(latent_dim, action_dim)
+        self.first = mlp(2 * settings.latent_dim, 256, action_dim, layer_norm=False)
+        self.previous = nn.Linear(settings.latent_dim, action_dim)
+        self._weight = settings.inverse_weight
+        # The videos have no sensors for the policy to read.
+        self._cloning_weight = 0 if settings.sensors else settings.cloning_weight
+        self.requests: Requests = expert_request(settings) if self._cloning_weight else {}
 
     def forward(self, latents: Tensor) -> Tensor:
         actions: Tensor = self.first(side_by_side(latents)).float()
         return actions
 
-    def loss(self, latents: Tensor, first: Tensor, previous: Tensor) -> Tensor:
-        recalled = self.previous(latents).float()
-        return functional.mse_loss(self(latents), first) + functional.mse_loss(recalled, previous)
+    def terms(self, policy: PixelPolicy, batch: ImitationBatch, latents: Latents) -> Terms:
+        recalled = self.previous(latents["agent"]).float()
+        error = functional.mse_loss(self(latents["agent"]), batch.actions)
+        error = error + functional.mse_loss(recalled, batch.previous_actions)
+        terms: Terms = {"inverse_loss": (self._weight, error)}
+        if self._cloning_weight:
+            with torch.no_grad():
+                labels = self(latents["expert"]).clamp(-1, 1)
+            error = functional.mse_loss(policy(latents["expert"][0]), labels)
+            terms["cloning_loss"] = self._cloning_weight, error
+        return terms
 
 
-def side_by_side(pair: Tensor) -> Tensor:
-    """(2, batch, dim) -> (batch, 2 * dim)."""
-    return torch.cat(pair.unbind(), 1)
+@dataclass(frozen=True)
+class SelfImitation:
+    """The actor of `control` also clones the agent's best episodes."""
+
+    control: Control
+
+    def __call__(self, features: Tensor, batch: ImitationBatch) -> tuple[Tensor, Tensor, Terms]:
+        inputs, actions, terms = self.control(features, batch)
+        if batch.best is not None:
+            errors = (actions[0] - batch.actions).square().mean(1)
+            terms["best_loss"] = 1, (errors * batch.best).sum() / batch.best.sum().clamp(min=1)
+        return inputs, actions, terms

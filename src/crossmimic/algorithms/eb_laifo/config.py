@@ -1,22 +1,24 @@
 """The imitation learner's settings, and the presets and methods that choose among them."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic import Field, PositiveFloat, field_validator
 
-from crossmimic.core.errors import UserError
-from crossmimic.core.online_settings import Framing, Settings, VisionSettings
-from crossmimic.core.settings import layered
+from crossmimic.core.errors import UserError, unknown_name
+from crossmimic.core.online_settings import Framing, OnlineSettings, VisionSettings
+from crossmimic.core.registry import Registry
+from crossmimic.core.settings import Checked
 
 
-class ImitationSettings(Framing, VisionSettings, Settings):
-    """An "addition" is something that `fast` does and the paper does not."""
+class TaskSettings(Checked):
+    """What the policy reads, and what it is rewarded for."""
 
     sensors: tuple[str, ...] = ()
     """The entries of the observation that the policy reads too. Default: the environment's."""
     sees_whole: bool = False
-    """See all of an oblong simulator, not its central square. On unless the videos are square."""
+    """See all of an oblong simulator, not its central square. Default: unless videos are square."""
     task_weight: float = Field(0.0, ge=0)
     """Weight of the task's own reward, unless the environment sets one."""
     task_reward: str = "reward"
@@ -27,27 +29,15 @@ class ImitationSettings(Framing, VisionSettings, Settings):
     """Weight of the reward that comes from the videos."""
     progress_share: float = Field(0.0, ge=0, le=1)
     """Addition: the share of it that is for progress along them. The rest is the reward model's."""
-    best_share: float = Field(0.0, ge=0, le=1)
-    """Addition: the share of a batch from the learner's best episodes, whose actions it clones."""
 
-    expert_batch: int = Field(32, ge=2, le=2**16)
-    """The videos' transitions per update."""
-    seen_batch: int = Field(32, ge=2, le=2**16)
-    """Addition: with a teacher, only this many of the learner's transitions pass the encoder."""
-    random_shift: int = Field(2, ge=0, le=16)
-    """Training observations move by up to this many pixels."""
-    augment_control: bool = False
-    """The actor and the critics see augmented colours, in place of that shift."""
-    augment_reward: bool = False
-    """The reward model does."""
-    augmentation: Literal["colour", "brightness"] = "colour"
-    """What that changes. The paper gives its rivals brightness where only the light differs."""
-    brightness_range: tuple[PositiveFloat, PositiveFloat] = Field((1, 4), title="LEAST MOST")
-    """The factors of the brightness augmentation."""
-    representation_loss: str = ""
-    """One more loss on the encoder, as module:Class."""
-    representation_weight: float = Field(1.0, ge=0)
-    """Its weight."""
+    @field_validator("sensors", mode="before")
+    @classmethod
+    def _one_or_more(cls, names: Any) -> Any:
+        return (names,) if isinstance(names, str) else names
+
+
+class RewardSettings(Checked):
+    """The reward that is learned from the videos."""
 
     reward_model: str = "crossmimic.algorithms.eb_laifo.reward:AdversarialReward"
     """The class that turns transitions into rewards, as module:Class."""
@@ -61,6 +51,16 @@ class ImitationSettings(Framing, VisionSettings, Settings):
     """Width of the discriminator's two hidden layers."""
     discriminator_learning_rate: float = Field(3e-4, gt=0)
     """Adam's step size for the discriminator."""
+    expert_batch: int = Field(32, ge=2, le=2**16)
+    """The videos' transitions per update."""
+    start_share: float = Field(0.3, ge=0, le=1)
+    """Addition: the share of the videos' transitions that is drawn from their starts."""
+    start_fade_steps: int = Field(120_000, ge=1)
+    """Steps over which that share falls to 0."""
+
+
+class PrivilegedSettings(Checked):
+    """Learning from the simulator's own state, where it offers one."""
 
     state_weight: float = Field(3.0, ge=0)
     """Addition: weight with which the encoder learns to predict the learner's own state."""
@@ -72,25 +72,51 @@ class ImitationSettings(Framing, VisionSettings, Settings):
     """Addition: rewards are read off the true state, not the predicted. Needs state_reward."""
     teacher_weight: float = Field(3.0, ge=0)
     """Addition: weight with which the policy copies an actor on the state. Needs state_critics."""
-    teacher_share: float = Field(0.75, ge=0, le=1)
-    """The share of training episodes in which that teacher acts, and not the policy."""
     saturation_weight: float = Field(0.0, ge=0)
     """Weight that draws that teacher back from actions so near a limit that it stops learning."""
+    seen_batch: int = Field(32, ge=2, le=2**16)
+    """Addition: with a teacher, only this many of the learner's transitions pass the encoder."""
+
+
+class AuxiliarySettings(Checked):
+    """Further losses, which need no state."""
+
     inverse_weight: float = Field(1.0, ge=0)
     """Addition, with no teacher: weight with which the encoder learns to tell its own actions."""
     cloning_weight: float = Field(3.0, ge=0)
     """Addition: weight of cloning the actions so read from the videos. Needs inverse_weight."""
-    start_share: float = Field(0.3, ge=0, le=1)
-    """Addition: the share of the videos' transitions that is drawn from their starts."""
-    start_fade_steps: int = Field(120_000, ge=1)
-    """Steps over which that share falls to 0."""
-    start_steps: int = Field(80, ge=1)
-    """Control steps that count as a video's start."""
+    best_share: float = Field(0.0, ge=0, le=1)
+    """Addition: the share of a batch from the learner's best episodes, whose actions it clones."""
+    representation_loss: str = ""
+    """One more loss on the encoder, as module:Class."""
 
-    @field_validator("sensors", mode="before")
-    @classmethod
-    def _one_or_more(cls, names: Any) -> Any:
-        return (names,) if isinstance(names, str) else names
+
+class AugmentationSettings(Checked):
+    """How training observations are varied."""
+
+    random_shift: int = Field(2, ge=0, le=16)
+    """Training observations move by up to this many pixels."""
+    augment_control: bool = False
+    """The actor and the critics see augmented colours, in place of that shift."""
+    augment_reward: bool = False
+    """The reward model does."""
+    augmentation: Literal["colour", "brightness"] = "colour"
+    """What that changes. The paper gives its rivals brightness where only the light differs."""
+    brightness_range: tuple[PositiveFloat, PositiveFloat] = Field((1, 4), title="LEAST MOST")
+    """The factors of the brightness augmentation."""
+
+
+class ImitationSettings(
+    AugmentationSettings,
+    AuxiliarySettings,
+    PrivilegedSettings,
+    RewardSettings,
+    TaskSettings,
+    Framing,
+    VisionSettings,
+    OnlineSettings,
+):
+    """An "addition" is something that `fast` does and the paper does not."""
 
 
 _PAPER_LOSSES: Mapping[str, Any] = {
@@ -134,7 +160,7 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
         "batch": 512,
         "expert_batch": 512,
         "start_share": 0,
-        "horizon": 1,
+        "n_step": 1,
         "discount": 0.99,
         "target_rate": 0.01,
         "learning_rate": 1e-4,
@@ -163,30 +189,42 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
     },
 }
 
-_AUGMENTED: Mapping[str, Any] = {
-    "perception": "rgb",
-    "augment_control": True,
-    "augment_reward": True,
-    "discriminator_learning_rate": 4e-4,
-}
-_PARTS = "crossmimic.algorithms.eb_laifo.baselines."
 
-METHODS: Mapping[str, Mapping[str, Any]] = {
-    "eb-laifo": {},
-    "eb-laifo-plain": _PAPER_LOSSES,
-    "eb-laifo-invariant": {"perception": "motion"},
-    "task-only": {"task_weight": 1, "video_weight": 0, "cloning_weight": 0},
-    "laifo": {"perception": "rgb"},
-    "laifo-aug": _AUGMENTED,
-    "c-laifo": {
-        "perception": "rgb",
-        "augment_control": True,
-        "representation_loss": _PARTS + "c_laifo:ContrastiveLoss",
+@dataclass(frozen=True)
+class Method:
+    """What `--method` names. A package adds one with an entry point in the group of `METHODS`."""
+
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """Settings that change the preset. They may name a reward model or a representation loss."""
+    settings: type[ImitationSettings] = ImitationSettings
+    """A subclass declares settings of the method's own."""
+    learner: str = f"{__package__}.learner:ImitationLearner"
+    """A subclass, as module:Class, changes the update itself."""
+    needs_priors: bool = False
+    """It also learns from footage of both sides that shows no skill."""
+
+
+EB_LAIFO = Method()
+PLAIN = Method(_PAPER_LOSSES)
+INVARIANT = Method({"perception": "motion"})
+TASK_ONLY = Method({"task_weight": 1, "video_weight": 0, "cloning_weight": 0})
+
+METHODS: Registry[Method] = Registry(
+    "method",
+    "crossmimic.imitate_methods",
+    {
+        "eb-laifo": f"{__name__}:EB_LAIFO",
+        "eb-laifo-plain": f"{__name__}:PLAIN",
+        "eb-laifo-invariant": f"{__name__}:INVARIANT",
+        "task-only": f"{__name__}:TASK_ONLY",
+        "laifo": f"{__package__}.baselines.laifo:LAIFO",
+        "laifo-aug": f"{__package__}.baselines.laifo:LAIFO_AUG",
+        "c-laifo": f"{__package__}.baselines.c_laifo:C_LAIFO",
+        "patchail": f"{__package__}.baselines.patchail:PATCHAIL",
+        "disentangail": f"{__package__}.baselines.disentangail:DISENTANGAIL",
     },
-    # The compiler cannot differentiate the backward pass in its gradient penalty.
-    "patchail": {**_AUGMENTED, "reward_model": _PARTS + "patchail:PatchReward", "compile": "never"},
-    "disentangail": {**_AUGMENTED, "reward_model": _PARTS + "disentangail:DisentangledReward"},
-}
+)
+
 FROM_INIT: Mapping[str, Any] = {
     "best_share": 0.25,
     "saturation_weight": 1,
@@ -200,14 +238,31 @@ WITH_PRIORS = ("disentangail",)
 
 
 def resolve(
-    method: str, preset: str, overrides: Mapping[str, Any], metadata: Mapping[str, Any] = {}
+    method: str,
+    preset: str,
+    overrides: Mapping[str, Any],
+    metadata: Mapping[str, Any] = {},
+    recipe: Mapping[str, Any] = {},
 ) -> ImitationSettings:
-    """`metadata` is the environment's, which may ask for sensors, its reward and its own `fast`."""
-    asked = {name: metadata[name] for name in ("sensors", "task_weight") if name in metadata}
+    """The preset, changed by the method, changed by `overrides`.
+
+    The environment's `metadata` may turn on its sensors and its reward. A built-in task's `recipe`
+    changes the preset `fast`.
+    """
+    chosen = METHODS[method]
+    if not isinstance(chosen, Method):
+        raise UserError(f"The entry point of the method {method} must name a {__name__}.Method.")
+    if preset not in PRESETS:
+        raise unknown_name("preset", preset, PRESETS)
+    if "fast" in metadata:
+        raise UserError(
+            'The environment has settings in metadata["fast"], which is no longer read. '
+            "Move them to a TOML file, and give that as --config."
+        )
+    described = {name: metadata[name] for name in ("sensors", "task_weight") if name in metadata}
     implied = {"task_weight": 1} if "task_reward" in overrides else {}
-    presets = {**PRESETS, "fast": {**_FAST, **metadata.get("fast", {})}}
-    chosen = layered(presets, preset, METHODS, method, overrides)
-    settings = ImitationSettings.parse({**asked, **implied, **chosen})
+    base = {**described, **implied, **PRESETS[preset], **(recipe if preset == "fast" else {})}
+    settings = chosen.settings.parse({**base, **chosen.defaults, **overrides})
     if not (settings.task_weight or settings.video_weight):
         raise UserError("There is no reward to learn from. Raise --task-weight or --video-weight.")
     if (settings.augment_control or settings.augment_reward) and settings.perception != "rgb":

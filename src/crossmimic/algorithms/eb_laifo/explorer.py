@@ -1,13 +1,10 @@
-"""Who acts in training: the policy, or a teacher that reads the learner's own simulator state.
-
-The teacher learns from the same learned reward, but need not wait for the encoder to see well.
-"""
+"""Who acts in training: the policy or, in our addition, a teacher that reads the state."""
 
 import math
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from crossmimic.algorithms.eb_laifo.config import ImitationSettings
 from crossmimic.core.online_settings import VisionSettings
@@ -21,7 +18,8 @@ from crossmimic.models.pixel_policy import PixelPolicy, PixelSpec
 from crossmimic.training.exploration import Columns, Explorer
 from crossmimic.training.off_policy import actor_fields
 
-_FLAT_FROM = 2
+# Of the training episodes. The policy plays the rest, and so learns to mend its own errors.
+_TEACHER_SHARE = 0.75
 
 
 class PixelExplorer(Explorer):
@@ -40,9 +38,8 @@ class PixelExplorer(Explorer):
         self.reward, self._task_weight = settings.task_reward, settings.task_weight
         self._knee = settings.task_knee
         self.standardize = Standardizer(state_dim)
-        self.has_teacher = bool(state_dim and settings.state_critics and settings.teacher_weight)
-        self._teacher_share = settings.teacher_share * self.has_teacher
-        if self.has_teacher:
+        self.teacher: nn.Module | None = None
+        if state_dim and settings.state_critics and settings.teacher_weight:
             self.teacher = mlp(
                 state_dim, settings.width, simulator.action_dim, layer_norm=settings.layer_norm
             )
@@ -55,21 +52,10 @@ class PixelExplorer(Explorer):
         standard: Tensor = self.standardize(states)
         return standard
 
-    def taught(self, states: Tensor) -> Tensor:
-        """The teacher's actions in standardised states."""
-        actions: Tensor = self.teacher(states).float().tanh()
-        return actions
-
-    def saturation(self, states: Tensor) -> Tensor:
-        """How far the teacher reaches into the flat ends of its tanh, which pass no gradient."""
-        reach: Tensor = self.teacher(states).float().abs()
-        return (reach - _FLAT_FROM).relu().square().mean()
-
     def observe(self, step: Step, *, first: bool) -> Columns:
         if first:
             self.policy.reset()
-            # The policy plays some episodes too, and so learns to recover from its own errors.
-            self._teachers_turn = bool(torch.rand(()) < self._teacher_share)
+            self._teachers_turn = bool(torch.rand(()) < _TEACHER_SHARE)
         self._state = step.state
         readings = {name: step.state[each] for name, each in self._sensors.items()}
         seen = self.policy.perceive({**readings, PIXELS: step.frame} if readings else step.frame)
@@ -85,6 +71,8 @@ class PixelExplorer(Explorer):
         return kept
 
     def decide(self) -> Vector:
-        if self._teachers_turn:
-            return self.taught(self.standardize(torch.from_numpy(self._state))).numpy()
+        if self.teacher and self._teachers_turn:
+            state = self.standardize(torch.from_numpy(self._state))
+            action: Vector = self.teacher(state).tanh().numpy()
+            return action
         return self.policy.decide()

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from crossmimic.algorithms.eb_laifo.config import ImitationSettings
-from crossmimic.algorithms.eb_laifo.videos import perceived, read_demonstrations
+from crossmimic.algorithms.eb_laifo.videos import perceived, read_videos
 from crossmimic.core.pictures import fit
 from crossmimic.core.types import Frames, Tree
 from crossmimic.data.footage import Footage
@@ -19,7 +19,7 @@ def read_priors(
     files: Sequence[Path], footage: Footage, simulator: Simulator, settings: ImitationSettings
 ) -> Tree:
     """The files, and episodes of the same lengths in which the learner acts at random."""
-    shown = read_demonstrations(files, footage, settings)
+    shown = read_videos(files, footage, settings)
     starts = np.flatnonzero(shown["ages"].numpy() == 0)
     episodes = (
         itertools.islice(

@@ -9,25 +9,25 @@ from typing import Any
 import numpy as np
 import torch
 
-from crossmimic.algorithms.eb_laifo.config import FROM_INIT, ImitationSettings, resolve
-from crossmimic.algorithms.eb_laifo.head_start import play_earlier
-from crossmimic.algorithms.eb_laifo.learner import ImitationLearner
+from crossmimic.algorithms.eb_laifo.assembly import assemble, build_learner, learner_class
+from crossmimic.algorithms.eb_laifo.buffers import PRIORS
+from crossmimic.algorithms.eb_laifo.config import FROM_INIT, METHODS, ImitationSettings, resolve
 from crossmimic.algorithms.eb_laifo.priors import read_priors
-from crossmimic.algorithms.eb_laifo.room import rehearse, require_room
-from crossmimic.algorithms.eb_laifo.streams import PRIORS
-from crossmimic.algorithms.eb_laifo.videos import read_demonstrations
+from crossmimic.algorithms.eb_laifo.videos import frame_bytes, read_videos
+from crossmimic.algorithms.eb_laifo.warm_start import play_earlier
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.types import Tree
 from crossmimic.data.event_files import is_event_file
 from crossmimic.data.footage import Footage
 from crossmimic.data.video_files import open_videos
-from crossmimic.envs.registry import Scene, make_env
+from crossmimic.envs.registry import Scene, imitate_defaults, make_env
 from crossmimic.envs.simulator import Simulator, picture_aspect
 from crossmimic.report.page import CLIP_FRAMES, write_report
 from crossmimic.training import console
 from crossmimic.training.folder import Run, RunConfig, require_unused
 from crossmimic.training.online import OnlineLoop, prepare_online
+from crossmimic.training.room import require_disk, require_memory
 
 
 def imitate(
@@ -53,18 +53,25 @@ def imitate(
         preset: `fast`, `paper` or `smoke`.
         prior_videos: for `disentangail`: videos in the same look that show no skill.
         init: a run, such as a co-trained one, whose behaviour to start from.
-        overrides: any setting of `crossmimic imitate --help`, such as `steps` or `sensors`.
+        overrides: any setting of `crossmimic imitate --help-all`, such as `steps` or `sensors`.
 
     Raises:
         UserError: on bad input, before anything is written.
     """
     overrides = {**FROM_INIT, **overrides} if init else overrides
     settings = resolve(method, preset, overrides)
+    if METHODS[method].needs_priors and prior_videos is None:
+        raise UserError(
+            f"{method} also needs videos in the same look that do not show the task done. "
+            "Give --prior-videos; `crossmimic record --expert random` films some."
+        )
+    if prior_videos is not None and not METHODS[method].needs_priors:
+        raise UserError(f"{method} has no use for --prior-videos. Leave it out.")
     require_unused(out)
     files = _find(videos)
     priors = _find(prior_videos) if prior_videos is not None else []
     with closing(make_env(env, look, settings.size)) as trial:
-        settings = resolve(method, preset, overrides, trial.metadata)
+        settings = resolve(method, preset, overrides, trial.metadata, imitate_defaults(env))
         simulator = Simulator(trial, settings.action_repeat, settings.size, settings.task_reward)
         simulator.reset(0)
         if settings.task_weight:
@@ -89,16 +96,8 @@ def imitate(
             settings=settings.model_dump(),
         )
         settings = prepare_online(settings)
-        rehearsal = rehearse(simulator, settings)
-        require_room(rehearsal, simulator, settings, out)
-        needs_priors = any(each.source in PRIORS for each in rehearsal.streams.values())
-        if needs_priors and prior_videos is None:
-            raise UserError(
-                f"{method} also needs videos in the same look that do not show the task done. "
-                "Give --prior-videos; `crossmimic record --expert random` films some."
-            )
-        if prior_videos is not None and not needs_priors:
-            raise UserError(f"{method} has no use for --prior-videos. Leave it out.")
+        _require_room(simulator, settings, out)
+        _require_parts(method, simulator, settings)
         stored = {"videos": _read(files, priors, footage, simulator, settings)}
     if init:
         stored["videos"]["init"] = play_earlier(init, env, look, settings)
@@ -109,14 +108,36 @@ def imitate(
 
 
 def continue_imitation(run: Run) -> None:
-    settings = prepare_online(ImitationSettings.parse(run.config.settings))
+    method = METHODS[run.config.method]
+    settings = prepare_online(method.settings.parse(run.config.settings))
     assert run.config.env is not None
     scene = Scene(run.config.env, run.config.look, settings.size)
     with closing(scene.make()) as env:
         simulator = Simulator(env, settings.action_repeat, settings.size)
-    learner = ImitationLearner(simulator, settings, run.tensors("videos"))
+    learner = build_learner(method, simulator, settings, run.tensors("videos"))
     OnlineLoop(run, settings, learner, scene).train()
     write_report(run)
+
+
+def _require_parts(method: str, simulator: Simulator, settings: ImitationSettings) -> None:
+    """A part or a sensor that is amiss shows now, before the videos are read."""
+    learner_class(METHODS[method])
+    with torch.random.fork_rng([]):
+        sources = {each.source for each in assemble(simulator, settings).requests.values()}
+    if sources & {*PRIORS} and not METHODS[method].needs_priors:
+        raise UserError(
+            f"A part of this run needs --prior-videos, which {method} does not take. "
+            "Choose a --method that does."
+        )
+
+
+def _require_room(simulator: Simulator, settings: ImitationSettings, out: StrPath) -> None:
+    row = frame_bytes(settings) + 4 * (simulator.state_dim + simulator.action_dim)
+    filled = row * min(settings.replay_rows, settings.steps // settings.action_repeat)
+    # Only on a CPU do the rows that are never written take no memory.
+    held = filled if settings.device == "cpu" else row * settings.replay_rows
+    require_memory(settings.device, {"the replay (--replay-steps, --size)": held})
+    require_disk(out, filled)
 
 
 def _find(path: StrPath) -> Sequence[Path]:
@@ -133,7 +154,7 @@ def _read(
     simulator: Simulator,
     settings: ImitationSettings,
 ) -> Tree:
-    stored = {"videos": read_demonstrations(files, footage, settings)}
+    stored = {"videos": read_videos(files, footage, settings)}
     if priors:
         stored |= read_priors(priors, footage, simulator, settings)
     for warning in footage.warnings:

@@ -13,17 +13,19 @@ from crossmimic.core.types import Tree
 from crossmimic.data import packed_frames
 from crossmimic.data.footage import Footage
 from crossmimic.data.framing import Picture
-from crossmimic.data.replay import Replay, Rows, Windows
+from crossmimic.data.replay import Replay, Rows, Transitions
 from crossmimic.models.perception import PERCEPTIONS
 from crossmimic.training import console
 from crossmimic.training.watching import watch
 
 MAX_BYTES = 4 * 2**30
 """Of all videos together, as they are stored: 4 million frames of events at 64 pixels."""
+START_STEPS = 80
+"""Control steps that count as a video's start."""
 
 
-class Demonstrations:
-    """Draws transitions from what `read_demonstrations` returned."""
+class ExpertVideos:
+    """B_E. Draws transitions from what `read_videos` returned."""
 
     def __init__(self, snapshot: Tree, settings: ImitationSettings) -> None:
         self._settings = settings
@@ -31,19 +33,19 @@ class Demonstrations:
         age = self.replay.ages
         self.resumes: Rows = np.asarray(snapshot.get("resumes", []), np.int64)
         """The rows at which a video goes on after a gap, which are no starts of the task."""
-        early = age * settings.action_repeat < settings.start_steps
+        early = age * settings.action_repeat < START_STEPS
         early &= ~np.isin(np.arange(len(age)) - age, self.resumes)
         self._early_rows = np.flatnonzero(early[:-1] & (age[1:] > 0))
 
-    def sample(self, step: int, random: np.random.Generator) -> Windows:
-        # How the expert gets going is a sliver of its videos, and what a beginner needs first.
+    def sample(self, step: int, random: np.random.Generator) -> Transitions:
+        # Ours: how the expert gets going is a sliver of its videos, yet a beginner's first need.
         # The share must fade: once it outweighs the learner's own starts, it rewards falling over.
         settings = self._settings
         share = settings.start_share * max(1 - step / settings.start_fade_steps, 0)
         early = round(share * settings.expert_batch)
         anywhere = self.replay.draw(settings.expert_batch - early, random)
         starts = np.concatenate([random.choice(self._early_rows, early), anywhere])
-        return self.replay.windows(starts, settings.horizon)
+        return self.replay.transitions(starts, settings.n_step)
 
     def event_share(self) -> float:
         """The share of pixels that fire, over some frames from all along the videos."""
@@ -59,12 +61,10 @@ def restored(snapshot: Tree, settings: ImitationSettings) -> Replay:
     return replay
 
 
-def read_demonstrations(
-    files: Sequence[Path], footage: Footage, settings: ImitationSettings
-) -> Tree:
+def read_videos(files: Sequence[Path], footage: Footage, settings: ImitationSettings) -> Tree:
     """Perceive these files of the footage, as the snapshot of a replay."""
     clips = ((file, footage.stretches(file)) for file in files)
-    return perceived(clips, len(files), settings, least=settings.stack + settings.horizon)
+    return perceived(clips, len(files), settings, least=settings.stack + settings.n_step)
 
 
 def perceived(
@@ -77,8 +77,7 @@ def perceived(
 
     A clip comes in unbroken stretches. Each of at least `least` pictures becomes an episode.
     """
-    perception = PERCEPTIONS[settings.perception]
-    most = MAX_BYTES // (perception.channels * settings.size**2 * perception.bits // 8)
+    most = MAX_BYTES // frame_bytes(settings)
     episodes, resumes, total = [], [], 0
     with console.progress_bar("Reading videos", count) as show:
         for done, (name, stretches) in enumerate(clips, 1):
@@ -110,6 +109,12 @@ def perceived(
         replay.add({"planes": np.concatenate(chunks)})
         chunks.clear()
     return replay.snapshot() | ({"resumes": torch.tensor(resumes)} if resumes else {})
+
+
+def frame_bytes(settings: ImitationSettings) -> int:
+    """Of one frame in a replay."""
+    perception = PERCEPTIONS[settings.perception]
+    return perception.channels * settings.size**2 * perception.bits // 8
 
 
 def _packed(pictures: Iterable[Picture], settings: ImitationSettings) -> list[packed_frames.Packed]:

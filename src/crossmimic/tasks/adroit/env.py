@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from crossmimic.envs.renderer import Renderer
 from crossmimic.tasks.adroit import scene
 from crossmimic.tasks.adroit.goals import GOALS
-from crossmimic.tasks.adroit.recipe import FAST
 
 Observation = dict[str, NDArray[np.float64]]
 
@@ -36,7 +35,6 @@ class AdroitEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
 
     def __init__(self, task: str, look: str, size: int, render_mode: str | None) -> None:
         self._goal, self._size, self.render_mode = GOALS[task], size, render_mode
-        self.metadata = {**self.metadata, "fast": FAST[task]}
         self._model = scene.build(self._goal, look)
         self._data = mujoco.MjData(self._model)
         self._renderer: Renderer | None = None

@@ -1,14 +1,22 @@
 """C-LAIfO: the encoder must know a stack again under other colours."""
 
-from collections.abc import Callable
-
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.nn import functional
 
-from crossmimic.algorithms.eb_laifo.config import ImitationSettings
-from crossmimic.algorithms.eb_laifo.parts import RepresentationLoss, Stacks
-from crossmimic.algorithms.eb_laifo.streams import Stream
+from crossmimic.algorithms.eb_laifo.auxiliary import RepresentationLoss
+from crossmimic.algorithms.eb_laifo.buffers import ImitationBatch, Latents, StackRequest
+from crossmimic.algorithms.eb_laifo.config import ImitationSettings, Method
+from crossmimic.algorithms.eb_laifo.learner import Terms
+from crossmimic.models.pixel_policy import PixelPolicy
+
+C_LAIFO = Method(
+    {
+        "perception": "rgb",
+        "augment_control": True,
+        "representation_loss": f"{__name__}:ContrastiveLoss",
+    }
+)
 
 
 class ContrastiveLoss(RepresentationLoss):
@@ -16,13 +24,10 @@ class ContrastiveLoss(RepresentationLoss):
 
     def __init__(self, count: int, settings: ImitationSettings) -> None:
         super().__init__(count, settings)
-        self.streams = {"second_view": Stream("learner", count, "augmented", ends=1)}
+        self.requests = {"keys": StackRequest("agent", count, "augmented", ends=1, encoded=True)}
         self.bilinear = nn.Parameter(torch.rand(settings.latent_dim, settings.latent_dim))
 
-    def forward(
-        self, encode: Callable[[Tensor], Tensor], stacks: Stacks, latents: Tensor
-    ) -> Tensor:
-        with torch.no_grad():
-            keys = encode(stacks["second_view"][0])
-        scores = (latents[0] @ self.bilinear @ keys.T).float()
-        return functional.cross_entropy(scores, torch.arange(len(keys), device=keys.device))
+    def terms(self, policy: PixelPolicy, batch: ImitationBatch, latents: Latents) -> Terms:
+        scores = (latents["agent"][0] @ self.bilinear @ latents["keys"][0].T).float()
+        matches = torch.arange(len(scores), device=scores.device)
+        return {"representation_loss": (1, functional.cross_entropy(scores, matches))}

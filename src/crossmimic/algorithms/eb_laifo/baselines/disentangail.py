@@ -5,19 +5,35 @@ import math
 import torch
 from torch import Tensor, nn
 
-from crossmimic.algorithms.eb_laifo.auxiliary import StatePredictor, side_by_side
-from crossmimic.algorithms.eb_laifo.config import ImitationSettings
-from crossmimic.algorithms.eb_laifo.parts import PixelReward, Stacks, Verdict
-from crossmimic.algorithms.eb_laifo.reward import AdversarialReward
-from crossmimic.algorithms.eb_laifo.streams import PRIORS, Source, Stream, varied
+from crossmimic.algorithms.eb_laifo.baselines.laifo import LAIFO_AUG
+from crossmimic.algorithms.eb_laifo.buffers import (
+    PRIORS,
+    ImitationBatch,
+    Latents,
+    Source,
+    StackRequest,
+    varied,
+)
+from crossmimic.algorithms.eb_laifo.config import ImitationSettings, Method
+from crossmimic.algorithms.eb_laifo.privileged import StatePredictor
+from crossmimic.algorithms.eb_laifo.reward import (
+    AdversarialReward,
+    PixelReward,
+    RewardUpdate,
+    side_by_side,
+)
 from crossmimic.models.encoders import ENCODERS
 from crossmimic.models.perception import PERCEPTIONS
+
+DISENTANGAIL = Method(
+    {**LAIFO_AUG.defaults, "reward_model": f"{__name__}:DisentangledReward"}, needs_priors=True
+)
 
 # Bits that a code may hold about its side: while the behaviours differ, and where they do not.
 _MAIN_BITS, _PRIOR_BITS = 0.99, 0.001
 # Updates after which the first bound's weight is adjusted.
 _ROUND = 100
-_SIDES: tuple[Source, ...] = "learner", "videos", *PRIORS
+_SIDES: tuple[Source, ...] = "agent", "expert", *PRIORS
 
 
 class DisentangledReward(PixelReward):
@@ -32,7 +48,7 @@ class DisentangledReward(PixelReward):
             settings.stack * perception.channels, settings.size, 2 * dim, perception.scale
         )
         predicts = state_dim and settings.state_weight and settings.state_reward
-        self.predictor = StatePredictor(dim, state_dim) if predicts else None
+        self.predictor = StatePredictor(state_dim, settings) if predicts else None
         self._true_state = bool(predicts and settings.true_state_reward)
         self.discriminator = AdversarialReward(2 * (state_dim if predicts else dim), settings)
         self.main, self.prior = Information(dim), Information(dim)
@@ -45,12 +61,15 @@ class DisentangledReward(PixelReward):
         own = min(settings.seen_batch, settings.batch) if self._true_state else settings.batch
         counts = own, settings.expert_batch, *[settings.expert_batch // 2] * 2
         view = varied(settings.augment_reward)
-        self.streams = {
-            side: Stream(side, count, view) for side, count in zip(_SIDES, counts, strict=True)
+        self.requests = {
+            f"coded_{side}": StackRequest(side, count, view)
+            for side, count in zip(_SIDES, counts, strict=True)
         }
 
-    def forward(self, stacks: Stacks, states: Tensor) -> Verdict:
-        means, codes = zip(*(self._encode(stacks[side]) for side in _SIDES), strict=True)
+    def forward(self, batch: ImitationBatch, latents: Latents) -> RewardUpdate:
+        states = batch.states
+        encoded = (self._encode(batch.stacks[name]) for name in self.requests)
+        means, codes = zip(*encoded, strict=True)
         main_bits, main_loss = self.main(codes[0], codes[1])
         prior_bits, prior_loss = self.prior(codes[2], codes[3])
         prior_weight = self.log_prior_weight.detach().exp().clamp(min=1e-3)
@@ -60,8 +79,7 @@ class DisentangledReward(PixelReward):
 
         features, judged = list(codes), means[0]
         if self.predictor is not None:
-            known = states[:, : judged.shape[1]]
-            loss = loss + self._settings.state_weight * self.predictor.loss(codes[0], known)
+            loss = loss + self._settings.state_weight * self.predictor.loss(codes[0], states)
             with torch.no_grad():
                 features = [self.predictor(each) for each in means]
             judged = states if self._true_state else features[0]
@@ -69,7 +87,7 @@ class DisentangledReward(PixelReward):
         error, metrics = self.discriminator.loss(torch.cat([own, *priors]), shown)
         with torch.no_grad():
             rewards = self.discriminator(side_by_side(judged))
-        return Verdict(
+        return RewardUpdate(
             loss + error, metrics | {"bits": main_bits, "prior_bits": prior_bits}, rewards
         )
 

@@ -4,13 +4,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from crossmimic.algorithms.eb_laifo.config import ImitationSettings
-from crossmimic.algorithms.eb_laifo.parts import PixelReward, Stacks, Verdict
-from crossmimic.algorithms.eb_laifo.reward import discrimination
-from crossmimic.algorithms.eb_laifo.streams import Stream, varied
+from crossmimic.algorithms.eb_laifo.baselines.laifo import LAIFO_AUG
+from crossmimic.algorithms.eb_laifo.buffers import ImitationBatch, Latents, StackRequest, varied
+from crossmimic.algorithms.eb_laifo.config import ImitationSettings, Method
+from crossmimic.algorithms.eb_laifo.reward import PixelReward, RewardUpdate, discrimination
 from crossmimic.models.encoders import ENCODERS
 from crossmimic.models.perception import PERCEPTIONS
 from crossmimic.ops.patches import as_inputs
+
+# The compiler cannot differentiate the backward pass in its gradient penalty.
+PATCHAIL = Method(
+    {**LAIFO_AUG.defaults, "reward_model": f"{__name__}:PatchReward", "compile": "never"}
+)
 
 # Each convolution's channels, kernel, stride and padding, by the side of the encoder's patches.
 _LAYERS = {
@@ -27,11 +32,11 @@ class PatchReward(PixelReward):
     def __init__(self, state_dim: int, settings: ImitationSettings) -> None:
         super().__init__(state_dim, settings)
         view, shown = varied(settings.augment_reward), settings.expert_batch
-        self.streams = {
-            "learner": Stream("learner", min(shown, settings.batch), view),
-            "videos": Stream("videos", shown, view),
-            "plain_learner": Stream("learner", settings.batch, "plain"),
-            "plain_videos": Stream("videos", shown, "plain"),
+        self.requests = {
+            "varied_agent": StackRequest("agent", min(shown, settings.batch), view),
+            "varied_expert": StackRequest("expert", shown, view),
+            "plain_agent": StackRequest("agent", settings.batch, "plain"),
+            "plain_expert": StackRequest("expert", shown, "plain"),
         }
         perception, patch = PERCEPTIONS[settings.perception], ENCODERS[settings.encoder].patch
         self._scale = perception.scale
@@ -43,13 +48,14 @@ class PatchReward(PixelReward):
         self.rest = nn.Sequential(*(step for layer in rest for step in (nn.LeakyReLU(0.2), layer)))
         self.register_buffer("factor", torch.zeros(()))
 
-    def forward(self, stacks: Stacks, states: Tensor) -> Verdict:
-        own, shown = self._maps(stacks["learner"]), self._maps(stacks["videos"])
+    def forward(self, batch: ImitationBatch, latents: Latents) -> RewardUpdate:
+        stacks = batch.stacks
+        own, shown = self._maps(stacks["varied_agent"]), self._maps(stacks["varied_expert"])
         error, metrics = discrimination(self._logits(own), self._logits(shown))
         loss = error + self._settings.penalty_weight * self._penalty(own, shown[: len(own)])
         with torch.no_grad():
-            rewards = self._rewards(stacks["plain_learner"], stacks["plain_videos"])
-        return Verdict(loss, metrics, rewards)
+            rewards = self._rewards(stacks["plain_agent"], stacks["plain_expert"])
+        return RewardUpdate(loss, metrics, rewards)
 
     def _rewards(self, own: Tensor, shown: Tensor) -> Tensor:
         # A few at a time stay in the processor's cache.
