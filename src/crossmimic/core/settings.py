@@ -3,12 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    ValidationError,
-)
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from crossmimic.core.errors import UserError, unknown_name
 
@@ -51,15 +46,11 @@ def layered(
     return {**presets[preset], **methods[method], **overrides}
 
 
-class RunSettings(Checked):
-    """What every kind of run has."""
+class Hardware(Checked):
+    """What a run uses of the machine."""
 
-    steps: int = Field(160_000, ge=1, le=10**9)
-    """Control steps to train for."""
-    seed: int = Field(0, ge=0, lt=2**31)
-    """Seeds everything that is random in training."""
     device: str = "auto"
-    """Where the networks train, such as cpu or cuda:1. auto is cuda where there is one."""
+    """Such as cpu or cuda:1. auto prefers cuda."""
     threads: int = Field(1, ge=1, le=1024)
     """PyTorch's CPU threads."""
     bfloat16: bool = True
@@ -68,11 +59,20 @@ class RunSettings(Checked):
     """Where torch.compile builds the update. On a CPU that needs a C++ compiler."""
     background: bool = True
     """Simulate in other processes, beside the learning. The result is the same without."""
-    tensorboard: bool = False
-    """Also write the curve for TensorBoard, in the run's folder."""
+
+
+class RunSettings(Hardware):
+    """A run's length, learning curve and checkpoints."""
+
+    steps: int = Field(160_000, ge=1, le=10**9)
+    """Control steps to train for."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    """Seeds everything that is random."""
     eval_every: int = Field(10_000, ge=1)
     """Steps between the points of the learning curve."""
     eval_episodes: int = Field(2, ge=1)
     """Episodes per point of the learning curve."""
     save_seconds: float = Field(120, ge=0)
     """Seconds between checkpoints."""
+    tensorboard: bool = False
+    """Also write the curve for TensorBoard, in the run's folder."""

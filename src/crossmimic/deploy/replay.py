@@ -102,12 +102,11 @@ def replay(run: StrPath, requests: Iterable[Request], fps: float, replayed: str)
                 last = answer.commands[-1]
             except UserError as error:
                 refusals[str(error)] += 1
-    limited = [int(each.limited.any(1).sum()) for each in answers]
     return DryRun(
         replayed=replayed,
         requests=len(answers) + refusals.total(),
         steps=sum(len(each.commands) for each in answers),
-        limited_steps=sum(limited),
+        limited_steps=sum(int(each.limited.any(1).sum()) for each in answers),
         commands=_commands(answers, told.get("action_names")) if answers else {},
         refusals=refusals,
         latency=_latency(answers, 1000 * horizon / fps) if answers else None,

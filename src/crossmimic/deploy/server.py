@@ -1,6 +1,7 @@
 """A policy behind openpi's websocket protocol."""
 
 import copy
+import logging
 import time
 from contextlib import suppress
 from http import HTTPStatus
@@ -24,6 +25,9 @@ from crossmimic.models.pixel_policy import PixelPolicy
 from crossmimic.training import console
 
 MAX_MESSAGE_BYTES = 64 * 2**20
+
+# Whatever only checks that the port is open would leave a traceback.
+logging.getLogger("websockets.server").addFilter(lambda it: "opening handshake" not in it.msg)
 
 
 def open_server(run: StrPath, host: str = "127.0.0.1", port: int = 8000) -> Server:

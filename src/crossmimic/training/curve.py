@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
-from datetime import timedelta
 from typing import Any
 
 from torch import Tensor
@@ -34,7 +33,7 @@ class Curve:
         self._rows = [row for row in run.metrics() if row["step"] <= step]
         self._sums: dict[str, Tensor] = {}
         self._counts: Counter[str] = Counter()
-        self._updates = 0
+        self._updates, self._left = 0, console.TimeLeft(settings.steps)
         self._waiting: tuple[Tree, Future[float]] | None = None
 
     def has_point(self, step: int) -> bool:
@@ -51,6 +50,7 @@ class Curve:
         for name, value in metrics.items():
             self._sums[name] = self._sums.get(name, 0) + value
         self._counts.update(metrics.keys())
+        self._left.mark(step)
         self._updates += 1
         if self._updates % _UPDATES_PER_CHECK == 0:
             self._means(step)
@@ -81,11 +81,10 @@ class Curve:
         return means
 
     def _write(self, row: Tree) -> None:
-        step, seconds, *_ = row.values()
+        step = row["step"]
         numbers = {name: value for name, value in row.items() if isinstance(value, float)}
-        left = timedelta(seconds=round(seconds * max(self._settings.steps / step - 1, 0)))
         name = next((name for name in numbers if name != "wall_s"), "wall_s")
-        console.say(f"step {step:>7}   {name} {console.figure(numbers[name]):>7}   {left} left")
+        console.say(f"step {step:>7}   {name} {console.figure(numbers[name]):>7}   {self._left}")
         for warning in row["warnings"]:
             if not any(warning in earlier["warnings"] for earlier in self._rows):
                 console.warn(warning)
