@@ -59,19 +59,19 @@ def _first_frames(file: Path) -> Iterator[video.Decoded]:
     return itertools.takewhile(lambda each: each.time < _SECONDS, video.decode(file))
 
 
-def _first_steps(dataset: Dataset) -> Iterator[tuple[int, list[range]]]:
-    """Episodes, each with its stretches between gaps, up to the limit."""
+def _first_steps(dataset: Dataset, stride: int = 1) -> Iterator[tuple[int, dict[int, bool]]]:
+    """Episodes up to the limit, with their steps, and whether each is the first or after a gap."""
     left = math.ceil(_SECONDS * dataset.fps)
     for index, length in enumerate(dataset.lengths):
         if left <= 0:
             return
         stretches = [range(min(length, left))[each] for each in dataset.stretches(index)]
-        yield index, [*filter(None, stretches)]
+        yield index, {step: step == each.start for each in stretches for step in each[::stride]}
         left -= length
 
 
 def _scope(dataset: Dataset) -> str:
-    lengths = [sum(map(len, stretches)) for _, stretches in _first_steps(dataset)]
+    lengths = [len(resets) for _, resets in _first_steps(dataset)]
     seconds = sum(lengths) / dataset.fps
     return (
         f"the first {seconds:.1f} s of {dataset.path} ({len(lengths)} of {len(dataset)} episodes)"
@@ -83,18 +83,17 @@ def _chunk_requests(policy: ChunkPolicy, source: Demonstrations) -> Iterator[Req
     dataset, rig, horizon = source.dataset, policy.rig.spec, describe(policy)["action_horizon"]
     stride, meanings = max(round(horizon * dataset.fps / rig.fps), 1), meanings_of(rig)
     is_position = [each.kind == "position" for each in meanings]
-    for index, stretches in _first_steps(dataset):
-        starts = np.concatenate([each[::stride] for each in stretches])
+    for index, resets in _first_steps(dataset, stride):
+        starts = np.array([*resets])
         recorded = Recorded.read([(dataset, index, starts)], horizon, rig.fps)
         measured = np.where(is_position, holding_still(recorded.state, meanings), np.nan)
         for n, observation in enumerate(observed(policy, source, index, starts.tolist())):
-            reset = any(starts[n] == each.start for each in stretches)
-            yield Request(observation | {"reset": reset}, measured[n], recorded.following(n))
+            observation |= {"reset": resets[starts[n]]}
+            yield Request(observation, measured[n], recorded.following(n))
 
 
 def _frame_requests(dataset: Dataset, camera: str) -> Iterator[Request]:
-    for index, stretches in _first_steps(dataset):
-        steps = [*itertools.chain(*stretches)]
-        shown = observations(dataset, index, steps, {PIXELS: camera}, {})
-        for step, observation in zip(steps, shown, strict=True):
-            yield Request(observation | {"reset": any(step == each.start for each in stretches)})
+    for index, resets in _first_steps(dataset):
+        shown = observations(dataset, index, [*resets], {PIXELS: camera}, {})
+        for observation, reset in zip(shown, resets.values(), strict=True):
+            yield Request(observation | {"reset": reset})
