@@ -1,5 +1,6 @@
-"""What a run says on stderr."""
+"""What a run says on stderr, and keeps off stdout."""
 
+import json
 import socket
 import threading
 from types import SimpleNamespace
@@ -8,6 +9,7 @@ import pytest
 
 from crossmimic.deploy.server import open_server
 from crossmimic.training import console
+from crossmimic.training.rollout import Evaluation
 
 
 @pytest.fixture
@@ -45,3 +47,13 @@ def test_a_check_of_the_servers_port_leaves_no_traceback(finished_run, caplog):
             while probe.recv(4096):
                 pass
     assert not caplog.records
+
+
+def test_what_an_environment_prints_stays_out_of_the_json(cli, monkeypatch):
+    def evaluate(run):
+        print("Welcome")
+        return Evaluation([1.0, 3.0], None, refused=1)
+
+    monkeypatch.setattr("crossmimic.training.evaluation.evaluate", evaluate)
+    out, err = cli("eval", "run", "--json")
+    assert json.loads(out).items() >= {"mean": 2, "refused": 1}.items() and err == "Welcome\n"

@@ -1,6 +1,7 @@
 """The helps, the forms that flags take, and the flags that messages name."""
 
 import ast
+import functools
 import re
 import subprocess
 import sys
@@ -9,9 +10,12 @@ from pathlib import Path
 import pytest
 
 import crossmimic
-from crossmimic.algorithms.egobridge.config import resolve
+from crossmimic.algorithms.eb_laifo.config import ImitationSettings
+from crossmimic.algorithms.egobridge.config import CotrainSettings, resolve
 from crossmimic.cli.commands import PARSER
 from crossmimic.cli.main import main
+from crossmimic.core.settings import RunSettings
+from crossmimic.data.mapping import ArmEntry, Entry
 
 FLAG = r"--[a-z][a-z0-9-]*"
 COMMANDS = PARSER._commands.choices
@@ -88,7 +92,8 @@ def test_flags_take_their_documented_forms(line, name, value):
     [
         (f"{IMITATE} --lerning-rate=1", "--lerning-rate (try --learning-rate"),
         (f"{COTRAIN} --sorce s", "--sorce (try --source"),
-        (f"{COTRAIN} --lambda 1", "discount"),
+        (f"{IMITATE} --horizon 3", "--horizon (try --n-step)"),
+        (f"{COTRAIN} --discount 1", "--discount (try --pair-discount)"),
         ("eval --episode 3 run", "--episode (try --episodes)"),
         ("eval one two", "Unknown argument two."),
         ("record --env e", "required: --episodes, --out"),
@@ -106,15 +111,25 @@ def test_a_flag_has_one_form_in_every_command():
             assert forms.setdefault(name, action.nargs) == action.nargs, name
 
 
+def test_the_routes_share_only_settings_that_mean_the_same():
+    """Before adding a name here, read both descriptions."""
+    alike = {"batch", "learning_rate", "perception", "size", "width"}
+    shared = ImitationSettings.model_fields.keys() & CotrainSettings.model_fields.keys()
+    assert shared - RunSettings.model_fields.keys() == alike
+
+
+@functools.cache
 def sentences():
     """Each text in the source, with `{}` for what an f-string fills in."""
+    found = []
     for file in Path(crossmimic.__file__).parent.rglob("*.py"):
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.JoinedStr):
                 parts = [it.value if isinstance(it, ast.Constant) else "{}" for it in node.values]
-                yield file, "".join(parts)
+                found.append((file, "".join(parts)))
             elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-                yield file, node.value
+                found.append((file, node.value))
+    return found
 
 
 def test_every_flag_and_command_that_a_message_names_exists():
@@ -127,3 +142,9 @@ def test_every_flag_and_command_that_a_message_names_exists():
             if command not in FLAGS or set(re.findall(FLAG, rest)) - FLAGS[command].keys():
                 wrong.append((file.name, command + rest))
     assert not wrong
+
+
+def test_every_key_of_a_mapping_that_a_message_names_exists():
+    texts = " ".join(text for _, text in sentences() if "--mapping" in text)
+    keys = set(re.findall(r"`(?:[\w{}]+\.)?(\w+)(?:`| =)", texts))
+    assert "head" in keys and keys <= {*Entry.model_fields, *ArmEntry.model_fields}

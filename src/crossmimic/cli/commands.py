@@ -2,9 +2,12 @@
 
 import dataclasses
 import os
+import sys
 import typing
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout
 from importlib.metadata import version
+from inspect import signature
 from json import dumps
 from pathlib import Path
 from typing import Any
@@ -16,7 +19,6 @@ from crossmimic.cli.parser import Parser
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import read_toml, replacing, require_new_file
 from crossmimic.core.online_settings import Framing, OnlineSettings, VisionSettings
-from crossmimic.core.settings import RunSettings
 from crossmimic.experiments.tables import TABLES
 
 _ROUTES = """\
@@ -71,7 +73,7 @@ def imitate(**options: Any) -> None:
     """
     from crossmimic.algorithms.eb_laifo.train import imitate
 
-    _conclude(imitate(**_with_config(imitation.ImitationSettings, **options)))
+    _train(imitate, **options)
 
 
 @command(
@@ -91,7 +93,7 @@ def cotrain(**options: Any) -> None:
     """
     from crossmimic.algorithms.egobridge.train import cotrain
 
-    _conclude(cotrain(**_with_config(cotraining.CotrainSettings, **options)))
+    _train(cotrain, **options)
 
 
 @command("[video|cotrain]", flags="route --out --seed")
@@ -140,7 +142,8 @@ def inspect(
     if "env" in options:
         from crossmimic.tools.compare_footage import compare
 
-        comparison, warnings = compare(path, **options)
+        with redirect_stdout(sys.stderr):
+            comparison, warnings = compare(path, **options)
         found = dataclasses.replace(
             found, comparison=comparison, warnings=[*found.warnings, *warnings]
         )
@@ -197,7 +200,7 @@ def train_expert(**options: Any) -> None:
     """Learn an expert to record, from state and the task's reward."""
     from crossmimic.algorithms.ddpg.train import train_expert
 
-    _conclude(train_expert(**_with_config(OnlineSettings, **options)))
+    _train(train_expert, **options)
 
 
 @command("RUN", flags="run --steps")
@@ -228,15 +231,18 @@ def eval(run: str, json: bool = False, **options: Any) -> None:
     from crossmimic.training.console import figure
     from crossmimic.training.evaluation import evaluate
 
-    result = evaluate(run, **options)
+    with redirect_stdout(sys.stderr):  # An environment may print.
+        result = evaluate(run, **options)
     if json:
-        names = "episodes", "scores", "mean", "success"
+        names = "episodes", "scores", "mean", "success", "refused"
         print(dumps({name: getattr(result, name) for name in names}))
         return
     mean, low, high = map(figure, (result.mean, min(result.scores), max(result.scores)))
     print(f"Return: {mean} (mean of {result.episodes} episodes, {low} to {high})")
     if result.success is not None:
         print(f"Success: {result.success:.0%}")
+    if result.refused:
+        print(f"Refused: in {result.refused} episodes, an observation unlike its training")
 
 
 @command("RUN...", flags="runs")
@@ -339,7 +345,9 @@ def _conclude(run: Path) -> None:
         print(f"Report: {page}")
 
 
-def _with_config(model: type[RunSettings], config: str | None = None, **given: Any) -> Any:
-    table = read_toml(config) if config else {}
-    named = {name.replace("-", "_"): value for name, value in table.items()}
-    return model.parse(named).model_dump(exclude_unset=True) | given
+def _train(train: Callable[..., Path], config: str | None = None, **given: Any) -> None:
+    table = read_toml(config) if config is not None else {}
+    settings = {name.replace("-", "_"): value for name, value in table.items()}
+    for name in sorted(settings.keys() & signature(train).parameters):
+        raise UserError(f"Unknown setting {name!r} in {config}. Give it as a flag.")
+    _conclude(train(**settings | given))

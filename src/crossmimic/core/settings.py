@@ -32,22 +32,8 @@ class Checked(BaseModel):
         return cls.parse({name: values[name] for name in cls.model_fields if name in values})
 
 
-Choices = Mapping[str, Mapping[str, Any]]
-
-
-def layered(
-    presets: Choices, preset: str, methods: Choices, method: str, overrides: Mapping[str, Any]
-) -> dict[str, Any]:
-    """The preset, changed by the method, changed by `overrides`."""
-    if method not in methods:
-        raise unknown_name("method", method, methods)
-    if preset not in presets:
-        raise unknown_name("preset", preset, presets)
-    return {**presets[preset], **methods[method], **overrides}
-
-
 class Hardware(Checked):
-    """What a run uses of the machine."""
+    """The machine."""
 
     device: str = "auto"
     """Such as cpu or cuda:1. auto prefers cuda."""
@@ -62,7 +48,7 @@ class Hardware(Checked):
 
 
 class RunSettings(Hardware):
-    """A run's length, learning curve and checkpoints."""
+    """The run's length, learning curve and checkpoints."""
 
     steps: int = Field(160_000, ge=1, le=10**9)
     """Control steps to train for."""

@@ -10,7 +10,7 @@ import numpy as np
 from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations
 from crossmimic.algorithms.egobridge.scoring.guesses import holding_still, meanings_of
 from crossmimic.algorithms.egobridge.scoring.matching import observed, open_for
-from crossmimic.algorithms.egobridge.scoring.windows import Recorded
+from crossmimic.algorithms.egobridge.scoring.recorded import RecordedChunks
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.data import meaning, video
@@ -85,7 +85,7 @@ def _chunk_requests(policy: ChunkPolicy, source: Demonstrations) -> Iterator[Req
     is_position = [each.kind == "position" for each in meanings]
     for index, resets in _first_steps(dataset, stride):
         starts = np.array([*resets])
-        recorded = Recorded.read([(dataset, index, starts)], horizon, rig.fps)
+        recorded = RecordedChunks.read([(dataset, index, starts)], horizon, rig.fps)
         measured = np.where(is_position, holding_still(recorded.state, meanings), np.nan)
         for n, observation in enumerate(observed(policy, source, index, starts.tolist())):
             observation |= {"reset": resets[starts[n]]}
