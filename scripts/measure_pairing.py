@@ -12,7 +12,7 @@ import torch
 
 from crossmimic import ops
 from crossmimic.algorithms.egobridge.config import resolve
-from crossmimic.algorithms.egobridge.data.demonstrations import Motion
+from crossmimic.algorithms.egobridge.data.demonstrations import Trajectory
 from crossmimic.algorithms.egobridge.data.rigging import new_rig
 from crossmimic.algorithms.egobridge.train import open_all
 from crossmimic.core.columns import REWARD
@@ -28,7 +28,7 @@ def samples(source, settings, drawers):
     """Chunks of positions as the alignment compares them, their masks, and (stage, drawer)."""
     rig, found = new_rig(source, settings, 50, calibrated=True), []
     for index, stored in enumerate(source.dataset.stored):
-        motion, rows = Motion(source, index, rig), torch.randint(stored.length, (PER_EPISODE,))
+        motion, rows = Trajectory(source, index, rig), torch.randint(stored.length, (PER_EPISODE,))
         chunks, mask = motion.chunks(rows)
         rewards = torch.tensor(motion.numbers[REWARD][:, 0])
         stage = (rewards.cumsum(0) - rewards)[rows]

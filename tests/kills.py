@@ -1,11 +1,19 @@
 """Kill runs at random moments, and resume them. The tests take a few kills; scripts/ takes 50."""
 
+import multiprocessing
 import time
 
 import safetensors.torch
 
 from crossmimic.cli.main import main
-from crossmimic.experiments.cores import fresh_processes
+
+
+def fresh_processes():
+    """Each is forked from one that has only imported, which saves seconds."""
+    context = multiprocessing.get_context("forkserver")
+    scipy = "scipy.linalg", "scipy.ndimage", "scipy.spatial"
+    context.set_forkserver_preload(["torch._dynamo", "matplotlib.figure", "numba", *scipy])
+    return context
 
 
 def _command(arguments):

@@ -3,13 +3,12 @@ import signal
 import subprocess
 import sys
 import time
-from dataclasses import replace
 from functools import partial
 
 import pytest
 
 from crossmimic.experiments import demo
-from crossmimic.experiments.cores import free_cores
+from crossmimic.experiments.pool import free_cores
 from crossmimic.experiments.results import read_curve
 from crossmimic.experiments.tables import TABLES
 from crossmimic.training.folder import Run
@@ -72,11 +71,15 @@ def test_a_bad_settings_file_says_why(imitate, tmp_path, text, message):
     assert message in imitate("--config", tmp_path / "a.toml", code=2).err
 
 
+def shrink_demo(monkeypatch, **changes):
+    read = demo.read_toml
+    monkeypatch.setattr(demo, "read_toml", lambda file: read(file) | changes)
+
+
 @pytest.mark.slow
 @pytest.mark.report
 def test_the_demo_ends_with_the_return_and_the_report(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(demo, "_EPISODES", 1)
-    monkeypatch.setattr(demo, "_SETTINGS", {"preset": "smoke", "eval_every": 200})
+    shrink_demo(monkeypatch, videos=1, overrides={"preset": "smoke", "eval_every": 200})
     score, report = cli("demo", "--out", tmp_path).out.splitlines()
     assert score.startswith("Return: ") and report == f"Report: {tmp_path}/run/report.html"
     assert "data:video/mp4" in (tmp_path / "run" / "report.html").read_text()
@@ -84,11 +87,11 @@ def test_the_demo_ends_with_the_return_and_the_report(cli, tmp_path, monkeypatch
 
 @pytest.mark.slow
 def test_the_cotraining_demo_compares_two_runs_in_every_setting(cli, tmp_path, monkeypatch):
-    one = replace(demo.PUSHT.target, episodes=1), replace(demo.PUSHT.sources[1], episodes=1)
-    monkeypatch.setattr(demo, "PUSHT", replace(demo.PUSHT, target=one[0], sources=one[1:]))
-    monkeypatch.setattr(demo, "_PUSHT_SETTINGS", {"preset": "smoke", "steps": 2})
-    monkeypatch.setattr(demo, "_PUSHT_EPISODES", 1)
-    monkeypatch.setattr(demo, "one_thread_pool", lambda _: Here())
+    one = [each.model_copy(update={"episodes": 1}) for each in TABLES["pusht"].recordings]
+    small = TABLES["pusht"].model_copy(update={"target": one[0], "sources": (one[2],)})
+    monkeypatch.setitem(TABLES, "pusht", small)
+    shrink_demo(monkeypatch, episodes=1, overrides={"preset": "smoke", "steps": 2})
+    monkeypatch.setattr("crossmimic.experiments.pool.processes", lambda *_, trains: Here())
     monkeypatch.setattr("crossmimic.training.console.share", lambda label: None)
     lines = cli("demo", "cotrain", "--out", tmp_path).out.splitlines()
     rates = "0% on base, 0% on purple, 0% on purple-mirrored"
@@ -112,7 +115,7 @@ def test_the_doctor_tries_things_and_names_the_cure(cli, monkeypatch, capsys):
 
 
 def test_a_sweep_writes_its_table_and_skips_what_is_finished(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("crossmimic.experiments.sweep.one_thread_pool", lambda _: Here())
+    monkeypatch.setattr("crossmimic.experiments.pool.processes", lambda *_, trains: Here())
 
     def sweep(*seeds):
         flags = "--preset smoke --settings light --methods eb-laifo-short --workers 2".split()  # noqa: SIM905
@@ -143,7 +146,7 @@ def test_a_sweep_writes_its_table_and_skips_what_is_finished(cli, tmp_path, monk
 
 @pytest.mark.slow
 def test_a_sweep_can_start_from_a_clone_and_scores_that_too(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("crossmimic.experiments.sweep.one_thread_pool", lambda _: Here())
+    monkeypatch.setattr("crossmimic.experiments.pool.processes", lambda *_, trains: Here())
     monkeypatch.setattr("crossmimic.algorithms.eb_laifo.warm_start.KEPT", 1)
     flags = "--preset", "smoke", "--settings", "hammer-color", "--methods", "eb-laifo-init"
     cli("sweep", "adroit", "--out", tmp_path, "--results", tmp_path, *flags)

@@ -5,7 +5,6 @@ import dataclasses
 import json
 import shutil
 import signal
-from dataclasses import replace
 
 import gymnasium
 import numpy as np
@@ -22,7 +21,7 @@ from crossmimic.algorithms.egobridge.train import open_all
 from crossmimic.core.types import Body, Episode
 from crossmimic.data.chunks import ChunkDataset
 from crossmimic.data.lerobot.writer import write_lerobot
-from crossmimic.experiments.tables import PUSHT, TABLES
+from crossmimic.experiments.tables import TABLES
 from crossmimic.report.domains import distances
 from crossmimic.training.folder import Run
 
@@ -300,7 +299,8 @@ def test_the_reports_distance_tells_apart_from_mixed():
 
 @pytest.mark.slow
 def test_a_sweep_scores_one_run_in_every_setting(cli, tmp_path, monkeypatch):
-    monkeypatch.setitem(TABLES, "pusht", replace(PUSHT, sources=PUSHT.sources[:1]))
+    table = TABLES["pusht"]
+    monkeypatch.setitem(TABLES, "pusht", table.model_copy(update={"sources": table.sources[:1]}))
     flags = "--preset", "smoke", "--workers", 2, "--out", tmp_path, "--results", tmp_path
     assert "--data" in cli("sweep", "pusht-human", *flags, code=2).err
     cli("sweep", "pusht", "--methods", "cotrain", "--seeds", 5, *flags)

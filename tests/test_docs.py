@@ -141,7 +141,7 @@ BEFORE = {
 )
 def test_every_command_runs(page, cli, pusht_data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("crossmimic.experiments.sweep.one_thread_pool", lambda _: Here())
+    monkeypatch.setattr("crossmimic.experiments.pool.processes", lambda *_, trains: Here())
     monkeypatch.setattr("crossmimic.algorithms.eb_laifo.warm_start.KEPT", 1)
     write_own_data(Path("data/mine"))
     Path("pusht_cchi_v7_replay.zarr").symlink_to(pusht_data["pusht-circle"])

@@ -11,7 +11,6 @@ import torch
 
 from crossmimic.algorithms.ddpg.train import train_expert
 from crossmimic.cli.main import main
-from crossmimic.experiments.cores import fresh_processes
 from crossmimic.training import stopping
 from crossmimic.training.folder import Run
 
@@ -43,7 +42,9 @@ def unbroken(tmp_path_factory):
 )
 def test_a_signal_ends_the_wait(cli, unbroken, tmp_path, env, hang, number):
     run, hung = tmp_path / "run", tmp_path / "hung"
-    process = fresh_processes().Process(target=train_until_hung, args=[env, run, f"{hang},{hung}"])
+    process = kills.fresh_processes().Process(
+        target=train_until_hung, args=[env, run, f"{hang},{hung}"]
+    )
     process.start()
     try:
         kills.wait_until(hung.exists, process)

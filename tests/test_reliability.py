@@ -211,11 +211,6 @@ def test_a_disk_too_small_for_the_checkpoints_is_refused(cli, commands, tmp_path
     assert "checkpoints need" in cli(*commands["imitate"], "--out", tmp_path / "run", code=2).err
 
 
-def test_activations_are_counted_once_and_weights_not_at_all():
-    layers = torch.nn.Sequential(torch.nn.Linear(8, 16), torch.nn.ReLU(), torch.nn.Linear(16, 1))
-    assert room.kept_for_gradients(lambda: layers(torch.ones(10, 8))) == 4 * 10 * (8 + 16)
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="control groups are Linux's")
 def test_a_containers_limit_counts(tmp_path, monkeypatch):
     (tmp_path / "memory.max").write_text("1234\n")

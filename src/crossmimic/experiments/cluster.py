@@ -1,4 +1,4 @@
-"""A Ray cluster as a pool of workers."""
+"""A Ray cluster as an executor."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import torch
 
 from crossmimic.core.errors import UserError, first_line, missing_extra
+from crossmimic.training.allocator import keep_freed_memory
 from crossmimic.training.workers import dead_worker
 
 T = TypeVar("T")
@@ -16,7 +17,7 @@ T = TypeVar("T")
 _RETRIES = 3
 
 
-class _RayPool(Executor):
+class _RayExecutor(Executor):
     def __init__(self, remote: Any) -> None:
         self._remote = remote
 
@@ -26,8 +27,8 @@ class _RayPool(Executor):
 
 
 @contextmanager
-def ray_pool(address: str, device: str) -> Iterator[tuple[Executor, int]]:
-    """Yields the pool, and how many jobs it can run at once. Each has a core, and any GPU."""
+def ray_cluster(address: str, device: str) -> Iterator[tuple[Executor, int]]:
+    """Yields the executor, and how many jobs it can run at once. Each has a core, and any GPU."""
     try:
         import ray
     except ImportError as error:
@@ -46,7 +47,7 @@ def ray_pool(address: str, device: str) -> Iterator[tuple[Executor, int]]:
         gpus = int(device != "cpu" and "GPU" in offered)
         remote = ray.remote(num_cpus=1, num_gpus=gpus, max_calls=1, max_retries=_RETRIES)
         yield (
-            _RayPool(remote(_on_one_thread)),
+            _RayExecutor(remote(_in_worker)),
             max(int(offered.get("GPU" if gpus else "CPU", 0)), 1),
         )
     except ray.exceptions.RayTaskError as error:
@@ -59,6 +60,7 @@ def ray_pool(address: str, device: str) -> Iterator[tuple[Executor, int]]:
         ray.shutdown()
 
 
-def _on_one_thread(work: Callable[..., T], *args: Any, **kwargs: Any) -> T:
+def _in_worker(work: Callable[..., T], *args: Any, **kwargs: Any) -> T:
     torch.set_num_threads(1)
+    keep_freed_memory()
     return work(*args, **kwargs)

@@ -17,7 +17,7 @@ from crossmimic.algorithms.egobridge import config as cotrain_settings
 from crossmimic.algorithms.egobridge.train import cotrain
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import write_text
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.registry import imitate_defaults, make_env
 from crossmimic.experiments.filming import film
 from crossmimic.experiments.results import Result
 from crossmimic.experiments.tables import CotrainTable, ImitationTable, Recording
@@ -63,7 +63,7 @@ class Plan:
                 for recording in self._footage(setting, method).values()
             ]
         else:
-            recordings = [each for each in (self.table.target, *self.table.sources) if each]
+            recordings = self.table.recordings
         jobs: list[Job] = [partial(self._record, each) for each in dict.fromkeys(recordings)]
         used = dict.fromkeys(itertools.chain(*cells.values()))
         return jobs + [partial(self._score_expert, setting) for setting in used]
@@ -75,9 +75,9 @@ class Plan:
             return [partial(self._imitate, variant, seed, name) for name in settings]
         method, options = cotraining_method(variant)
         cotrain_settings.resolve(method, self.preset, {"seed": seed})
-        target = self._folder(table.target) if table.target else self.data
+        target = self.data if isinstance(table.target, str) else self._folder(table.target)
         if target is None:
-            raise UserError("This table learns from Diffusion Policy's PushT zarr. Give --data.")
+            raise UserError(f"This table learns from {table.target}. Give --data.")
         sources = [*map(self._folder, table.sources)]
         mapping = target / table.mapping if table.mapping else None
         given = {"method": method, **options}
@@ -89,7 +89,9 @@ class Plan:
         env, look = self.table.env_of(name), self.table.settings[name].look
         if variant.endswith(SHORT):
             with contextlib.closing(make_env(env, look)) as trial:
-                whole = imitation_settings.resolve(method, self.preset, given, trial.metadata)
+                whole = imitation_settings.resolve(
+                    method, self.preset, given, trial.metadata, imitate_defaults(env)
+                )
             given |= shortened(whole)
         given |= {key: self._folder(each) for key, each in self._footage(name, variant).items()}
         if variant.endswith(INIT):
@@ -107,13 +109,14 @@ class Plan:
     def _footage(self, name: str, variant: str) -> dict[str, Recording]:
         """By the argument of `imitate` that takes it."""
         setting, size = self.table.settings[name], self._overrides(name).get("size")
-        videos = Recording(self.table.env_of(name), setting.shown, setting.videos, size=size)
-        footage = {"videos": replace(videos, camera=setting.camera)}
-        if imitation_method(variant) in imitation_settings.WITH_PRIORS:
-            footage["prior_videos"] = replace(videos, episodes=_PRIOR_VIDEOS, seed=1, skilled=False)
+        env = self.table.env_of(name)
+        shown = partial(Recording, env=env, look=setting.shown, size=size)
+        footage = {"videos": shown(episodes=setting.videos, camera=setting.camera)}
+        if imitation_settings.METHODS[imitation_method(variant)].needs_priors:
+            footage["prior_videos"] = shown(episodes=_PRIOR_VIDEOS, seed=1, skilled=False)
         if variant.endswith(INIT):
             footage["init"] = Recording(
-                videos.env, setting.look, _CLONED_EPISODES, seed=2, format="lerobot"
+                env=env, look=setting.look, episodes=_CLONED_EPISODES, seed=2, format="lerobot"
             )
         return footage
 
@@ -134,7 +137,7 @@ class Plan:
         if not folder.exists():
             draft = folder.with_name(f".{folder.name}")
             shutil.rmtree(draft, ignore_errors=True)
-            film(replace(recording, episodes=self._count(recording.episodes)), draft)
+            film(recording.model_copy(update={"episodes": self._count(recording.episodes)}), draft)
             draft.rename(folder)
         return []
 

@@ -1,17 +1,16 @@
 """Fill a table, one run per free core of this machine or of a cluster."""
 
-import itertools
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.core.files import StrPath
-from crossmimic.experiments.cluster import ray_pool
-from crossmimic.experiments.cores import free_cores, one_thread_pool
+from crossmimic.experiments.cluster import ray_cluster
 from crossmimic.experiments.figures import draw_table
 from crossmimic.experiments.jobs import Plan
+from crossmimic.experiments.pool import Pool, free_cores
 from crossmimic.experiments.results import Result, current_commit, read_results, store_result
 from crossmimic.experiments.tables import TABLES
 from crossmimic.experiments.variants import imitation_method
@@ -54,14 +53,14 @@ def sweep(
         for method in methods or planned
     }
 
-    with _pool(workers, ray, device) as (pool, workers):
+    with _pool(workers, ray, device) as pool:
         plan = Plan(
             table,
             # Another machine's workers start in another folder.
             Path(out).absolute(),
             preset,
             device,
-            background=ray is None and free_cores() >= 2 * workers,
+            background=ray is None and free_cores() >= 2 * pool.size,
             data=Path(data).absolute() if data else None,
             commit=current_commit(),
         )
@@ -72,30 +71,22 @@ def sweep(
             for job in plan.runs(method, seed, where)
         ]
         for jobs in (plan.preparations(cells), runs):
-            for row in _as_finished(map(pool.submit, jobs), workers):
-                store_result(file, row)
-                console.say(f"{row.method}, {row.setting}, seed {row.seed}: {row.score}")
+            pool.run(jobs, partial(_store, file))
     draw_table(file)
     return file
 
 
 @contextmanager
-def _pool(workers: int | None, ray: str | None, device: str) -> Iterator[tuple[Executor, int]]:
+def _pool(workers: int | None, ray: str | None, device: str) -> Iterator[Pool]:
     if ray is not None:
-        with ray_pool(ray, device) as (pool, places):
-            yield pool, workers or places
+        with ray_cluster(ray, device) as (cluster, places):
+            yield Pool(workers or places, cluster)
     else:
         # Runs that share a GPU soon fill it.
-        workers = workers or (free_cores() if best_device(device) == "cpu" else 1)
-        with one_thread_pool(workers) as pool:
-            yield pool, workers
+        yield Pool(workers or (free_cores() if best_device(device) == "cpu" else 1))
 
 
-def _as_finished(submissions: Iterator[Future[list[Result]]], workers: int) -> Iterator[Result]:
-    """Submit no job before a worker is free: Ctrl-C cannot cancel those in the pool's queue."""
-    running = set(itertools.islice(submissions, workers))
-    while running:
-        finished, running = wait(running, return_when=FIRST_COMPLETED)
-        for future in finished:
-            yield from future.result()
-        running.update(itertools.islice(submissions, len(finished)))
+def _store(file: Path, rows: list[Result]) -> None:
+    for row in rows:
+        store_result(file, row)
+        console.say(f"{row.method}, {row.setting}, seed {row.seed}: {row.score}")

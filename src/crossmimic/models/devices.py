@@ -1,8 +1,6 @@
 """The device, the precision and the compiler that an update runs with."""
 
-import ctypes
 import os
-import platform
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -36,7 +34,6 @@ def prepare_torch(settings: S) -> S:
         torch.cuda.set_device(device)
     torch.set_num_threads(settings.threads)
     torch.manual_seed(settings.seed)
-    _keep_freed_memory()
     return settings.model_copy(update={"device": device})
 
 
@@ -71,11 +68,3 @@ def compiled(function: F, settings: RunSettings) -> F:
     if settings.compile == "never" or (settings.compile == "cuda" and not on_cuda):
         return function
     return torch.compile(function, dynamic=False)  # type: ignore[return-value]
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands large tensors back to the kernel, and faulting them in again slows updates."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)

@@ -1,12 +1,11 @@
 """Refuse a run that cannot fit, before it starts."""
 
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import psutil
 import torch
-from torch import Tensor, nn
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
@@ -40,26 +39,6 @@ def require_disk(folder: StrPath, checkpoint_bytes: int) -> None:
 def memory_limit() -> int:
     """The machine's memory, or less where a container or a scheduler says so."""
     return min([int(psutil.virtual_memory().total), *_cgroup_limits()])
-
-
-def weight_bytes(network: nn.Module) -> int:
-    """With Adam's two moments."""
-    return sum(each.nbytes * (3 if each.requires_grad else 1) for each in network.parameters())
-
-
-def kept_for_gradients(forward: Callable[[], object], *, bfloat16: bool = False) -> int:
-    """The bytes of the activations that `forward` keeps. On the meta device it allocates none."""
-    kept: dict[int, Tensor] = {}
-
-    def keep(tensor: Tensor) -> Tensor:
-        whole = tensor if tensor._base is None else tensor._base
-        if not isinstance(whole, nn.Parameter):
-            kept[id(whole)] = whole
-        return tensor
-
-    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
-        forward()
-    return sum(each.nbytes for each in kept.values()) // (2 if bfloat16 else 1)
 
 
 def _cgroup_limits() -> Iterator[int]:

@@ -1,38 +1,47 @@
 """Other processes to hand work to."""
 
+import multiprocessing
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
 import loky
-import psutil
-import torch
 
 from crossmimic.core.errors import Setback
+from crossmimic.training.allocator import keep_freed_memory
 
 T = TypeVar("T")
 
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+
 
 @contextmanager
-def processes(count: int) -> Iterator[Executor]:
+def processes(count: int, *, trains: bool = False) -> Iterator[Executor]:
     """`count` workers of one thread each, which end with the block or with this process.
 
-    Unlike the standard library's, loky's do not run the user's script again as they start.
+    A worker that `trains` a run saves it first. Unlike the standard library's workers, loky's do
+    not run the user's script again as they start.
     """
+    # The workers' end becomes readable when ours is written to, or is closed by our death.
+    theirs, ours = multiprocessing.Pipe(duplex=False)
     pool = loky.ProcessPoolExecutor(
-        count, initializer=_serve, initargs=[os.getpid()], env={"OMP_NUM_THREADS": "1"}
+        count, initializer=_start, initargs=[theirs, trains], env=_ONE_THREAD
     )
-    try:
-        yield pool
-    except BrokenExecutor as error:
-        raise dead_worker() from error
-    finally:
-        pool.shutdown(kill_workers=True)
+    with theirs, ours:
+        try:
+            yield pool
+        except BrokenExecutor as error:
+            raise dead_worker() from error
+        finally:
+            if trains:
+                ours.send("stop")
+            pool.shutdown(kill_workers=not trains)
 
 
 class Here(Executor):
@@ -54,22 +63,18 @@ def dead_worker() -> Setback:
     )
 
 
-def _serve(parent: int) -> None:
+def _start(lifeline: Connection, trains: bool) -> None:
+    def end_with_parent() -> None:
+        wait([lifeline])
+        # A run that is training saves at the first SIGTERM, and its process ends at a later one.
+        while trains:
+            os.kill(os.getpid(), signal.SIGTERM)
+            time.sleep(0.2)
+        os._exit(1)
+
     # A terminal or a scheduler signals every process, and the parent decides when to stop.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
-    settle_in(parent, signal.SIGKILL if hasattr(signal, "SIGKILL") else signal.SIGTERM)
-
-
-def settle_in(parent: int, last_signal: int) -> None:
-    """Use one thread, and send `last_signal` to this process once `parent` is gone."""
-
-    def watch() -> None:
-        with suppress(psutil.NoSuchProcess):
-            process = psutil.Process(parent)
-            while process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.5)
-        os.kill(os.getpid(), last_signal)
-
-    torch.set_num_threads(1)
-    threading.Thread(target=watch, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL if trains else signal.SIG_IGN)
+    if trains:
+        keep_freed_memory()
+    threading.Thread(target=end_with_parent, daemon=True).start()
