@@ -233,8 +233,6 @@ FROM_INIT: Mapping[str, Any] = {
     "noise_start": 0.3,
 }
 """What `--init` changes: the earlier policy's episodes take the place of random ones."""
-WITH_PRIORS = ("disentangail",)
-"""The methods for which a sweep films footage without skill."""
 
 
 def resolve(
