@@ -17,7 +17,7 @@ from crossmimic.envs.registry import make_env
 from crossmimic.envs.simulator import read_state
 from crossmimic.experiments.results import read_results
 from crossmimic.kinematics.chain import Chain
-from crossmimic.report.overlay import project
+from crossmimic.kinematics.projection import projection
 from crossmimic.tasks.drawer import scene
 from crossmimic.tasks.drawer.bodies import WRIST
 from crossmimic.tasks.drawer.logs import HEAD, tracked
@@ -116,7 +116,8 @@ def test_a_recorded_body_is_where_its_own_picture_shows_the_toy_that_it_lifts(dr
     lifted = int(motion.numbers["next.reward"].argmax())
     grasp = motion.tracks[0][:lifted, 2].nan_to_num(9).argmin()
     seen = motion.rig.arms[0].seen(motion.tracks[0][grasp], motion.cameras[0, 0], False).numpy()
-    assert project(seen, motion.numbers["observation.intrinsics"][0]) == pytest.approx(toy, abs=2)
+    pixel = projection(motion.rig).project(seen) * first.shape[1::-1]
+    assert pixel == pytest.approx(toy, abs=2)
 
 
 @pytest.mark.slow

@@ -51,7 +51,7 @@ class Body:
     state_names: tuple[str, ...] = ()
     """The components of the proprioception."""
     view_width: float | None = None
-    """Where the camera looks straight down on the plane of x and y: its width in their units."""
+    """If its camera is a `kinematics.projection.TopView`, that view's width."""
 
 
 ActionKind = Literal["position", "change", "velocity"]

@@ -12,6 +12,7 @@ from torch import Tensor
 from crossmimic.core.errors import UserError
 from crossmimic.core.pictures import blankness
 from crossmimic.core.types import Body
+from crossmimic.kinematics.projection import TopView
 from crossmimic.ops.bounds import bounds_of
 from crossmimic.ops.transfer import send
 
@@ -120,14 +121,14 @@ class ChunkDataset:
 
     def reflect(self, batch: ChunkBatch) -> ChunkBatch:
         """Mirror every other sample from left to right, if the body is a point seen from above."""
-        body, width = self._body, self._body.view_width
-        is_point = {*body.action_names} == {*body.state_names} == {"x", "y"}
-        if not (width and is_point and batch.maps is None):
+        body, view = self._body, TopView.of(self._body, self._body.state_names)
+        is_point = {*body.action_names} == {*body.state_names} and len(body.state_names) == 2
+        if not (view and is_point and batch.maps is None):
             return batch
         frames, state, actions = batch.frames.clone(), batch.state.clone(), batch.actions.clone()
         frames[::2] = frames[::2].flip(2)
         for values, names in ((state, body.state_names), (actions, body.action_names)):
-            values[::2, ..., names.index("x")].neg_().add_(width)
+            values[::2, ..., view.columns(names)[0]].neg_().add_(view.width)
         return replace(batch, frames=frames, state=state, actions=actions)
 
     def spread(self, count: int) -> Tensor:

@@ -107,6 +107,7 @@ class Rig:
     def __init__(self, spec: RigSpec) -> None:
         self.spec, body = spec, spec.body
         self.arms = arms = [Arm(arm, spec) for arm in spec.arms]
+        self.euler_names = {name for arm in arms for name in named.sided(arm.side, named.EULER)}
         replaced = [arm.shown for arm in arms if isinstance(arm.shown, PosePart)]
         self._kept_state = _others(body.state_names, replaced)
         self._kept_actions = _others(body.action_names, [arm.commanded for arm in arms])

@@ -10,10 +10,10 @@ import torch
 from pydantic import BaseModel
 from torch import Tensor, nn
 
-from crossmimic.core import columns as named
 from crossmimic.core.chunk_settings import ChunkSettings
 from crossmimic.core.errors import ImpossibleObservation
 from crossmimic.core.types import Body, Frames, Vector
+from crossmimic.kinematics.projection import TopView
 from crossmimic.kinematics.rig import Rig, RigSpec
 from crossmimic.kinematics.rotations import Rotations
 from crossmimic.models.controller import EXECUTED, Controller
@@ -69,8 +69,7 @@ class ChunkPolicy(nn.Module):
             self.head = EnsembleHead(chunk, network)
         else:
             self.encoder = TransformerEncoder(dims, len(spec.inputs.wrists), network)
-            turning = {name for arm in self.rig.arms for name in named.sided(arm.side, named.EULER)}
-            angles = torch.tensor([name in turning for name in shared.action_names])
+            angles = torch.tensor([name in self.rig.euler_names for name in shared.action_names])
             self.head = DecoderHead(angles, network)
         self.normalizers = [
             Normalizer(body, each, network, spec.origins, anchor)
@@ -189,7 +188,7 @@ class ChunkPolicy(nn.Module):
 
 
 def _anchor(bodies: list[Body]) -> tuple[int, int] | None:
-    """The columns of x and y, where those place every body in its pictures."""
-    if all(body.view_width and {"x", "y"} <= set(body.state_names) for body in bodies):
-        return bodies[0].state_names.index("x"), bodies[0].state_names.index("y")
+    """The state's columns that place every body in its pictures, if any do."""
+    if all(TopView.of(body, body.state_names) for body in bodies):
+        return TopView.columns(bodies[0].state_names)
     return None

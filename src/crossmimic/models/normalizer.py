@@ -1,6 +1,7 @@
 """Between one body's real units and a network's."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 from crossmimic.core import columns as named
 from crossmimic.core.chunk_settings import ChunkSettings
 from crossmimic.core.types import Body
+from crossmimic.kinematics.projection import TopView
 from crossmimic.ops.bounds import bounds_of
 
 # The jitter of a parked arm must not be scaled up into a signal. In metres and radians.
@@ -25,7 +27,7 @@ def layout(body: Body, target: Body, network: ChunkSettings, tasks: Sequence[str
     """The components of `body`'s vectors. Only the transformer has a stem for each body's state."""
     state = body if network.policy == "transformer" else target
     names = *state.state_names, *(f"task: {each}" for each in tasks)
-    return Body(body.name, target.action_names, names, body.view_width)
+    return replace(body, action_names=target.action_names, state_names=names)
 
 
 class Normalizer(nn.Module):
@@ -73,9 +75,9 @@ class Normalizer(nn.Module):
     def fit(self, state: Tensor, actions: Tensor) -> None:
         self.state_centre, self.state_scale = _centre_and_scale(state, self._by_range)
         self.state_scale = self.state_scale.maximum(_least_scales(self.layout.state_names))
-        if self._anchor is not None and (width := self.layout.view_width):
-            self.state_centre[list(self._anchor)] = width / 2
-            self.state_scale[list(self._anchor)] = width / 4
+        if self._anchor and (view := TopView.of(self.layout, self.layout.state_names)):
+            self.state_centre[list(self._anchor)] = view.width / 2
+            self.state_scale[list(self._anchor)] = view.width / 4
         moves = actions - self._origin(state)
         pooled = moves if self._by_step else moves.flatten(0, 1)
         centre, scale = _centre_and_scale(pooled, self._by_range)

@@ -17,8 +17,7 @@ Seeds = list[Mapping[int, float]]
 
 def plot(curves: Mapping[str, Curve], metrics: Sequence[str], unit: str = "control steps") -> bytes:
     """A PNG with a panel per metric and a line per run."""
-    columns = min(len(metrics), 3)
-    rows = math.ceil(len(metrics) / columns)
+    rows, columns = grid_shape(len(metrics))
     figure = Figure((9, 3.6 if len(metrics) == 1 else 2.1 * rows), dpi=120, layout="constrained")
     for index, metric in enumerate(metrics, 1):
         axes = figure.add_subplot(rows, columns, index)
@@ -37,8 +36,7 @@ def plot(curves: Mapping[str, Curve], metrics: Sequence[str], unit: str = "contr
 
 def plot_spread(panels: Mapping[str, Mapping[str, Seeds]]) -> bytes:
     """A PNG of mean returns, each with a band of one standard deviation over its seeds."""
-    columns = min(len(panels), 3)
-    rows = math.ceil(len(panels) / columns)
+    rows, columns = grid_shape(len(panels))
     figure = Figure(
         (9, 3.6 if len(panels) == 1 else 0.8 + 2.1 * rows), dpi=120, layout="constrained"
     )
@@ -58,6 +56,10 @@ def plot_spread(panels: Mapping[str, Mapping[str, Seeds]]) -> bytes:
     figure.supxlabel("control steps", fontsize=9)
     figure.supylabel("return", fontsize=9)
     return png(figure)
+
+
+def grid_shape(panels: int) -> tuple[int, int]:
+    return math.ceil(panels / 3), min(panels, 3)
 
 
 def _finish(axes: Axes, title: str) -> None:

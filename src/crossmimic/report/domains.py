@@ -1,15 +1,19 @@
 """How a co-trained policy sees a source beside the target, on samples that the run has kept."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from torch import Tensor
 
 from crossmimic import ops
-from crossmimic.core.types import Body
+from crossmimic.core.types import Body, Vector
 from crossmimic.data.chunks import ChunkBatch
+from crossmimic.kinematics.projection import Points, TopView, projection
+from crossmimic.kinematics.rig import Rig
 from crossmimic.models.chunk_policy import ChunkPolicy
 from crossmimic.ops.discrepancy import pairwise_mse, squared_distances
 from crossmimic.report.curves import png
@@ -129,15 +133,42 @@ def _draw_pairs(target: Seen, source: Seen, names: Body) -> bytes:
             column, (target, source, source), rows, (_TARGET, _SOURCE, _OTHER), strict=False
         )
         for axes, seen, row, colour in lines:
-            mask, width = seen.batch.mask[row], seen.body.view_width
-            axes.imshow(seen.batch.frames[row].numpy(), extent=(0, width or 1, width or 1, 0))
-            if width and {"x", "y"} <= set(seen.body.action_names) & set(names.action_names):
-                path = seen.batch.actions[row][mask][:, [*map(names.action_names.index, "xy")]]
-                axes.plot(*path.T, c="white", lw=2.6, scalex=False, scaley=False)
-                axes.plot(*path.T, c=colour, lw=1.4, scalex=False, scaley=False)
+            mask = seen.batch.mask[row]
+            chunk = seen.batch.actions[row][mask].numpy()
+            view = TopView.of(seen.body, names.action_names)
+            paths = view.paths(chunk, names.action_names).values() if view else ()
+            _draw_sample(axes, seen.batch.frames[row], paths, colour)
             style = ":" if colour == _OTHER else "-"
             column[-1].plot(seen.chunks[row][mask][:, component], style, c=colour)
     return png(figure)
+
+
+def draw_inferred(samples: ChunkBatch, rig: Rig) -> bytes:
+    """The motion that was inferred from videos, on their frames."""
+    figure = Figure((9, 4.5), dpi=120, layout="constrained")
+    grid = figure.subplots(3, 6, subplot_kw={"xticks": [], "yticks": []})
+    shown = np.linspace(0, len(samples.mask) - 1, grid.size).round().astype(int)
+    view = projection(rig)
+    for axes, row in zip(grid.flat, shown, strict=True):
+        chunk = samples.actions[row][samples.mask[row]].numpy()
+        paths = view.paths(chunk, rig.body.action_names).values() if view else _over_time(chunk)
+        _draw_sample(axes, samples.frames[row], paths, _TARGET)
+    return png(figure)
+
+
+def _over_time(chunk: Vector) -> list[Points]:
+    """What has no place in the picture is drawn from left to right."""
+    moves = chunk - chunk[0]
+    heights = 0.5 - 0.4 * moves / (np.abs(moves).max() + 1e-9)
+    return [np.stack([np.linspace(0.1, 0.9, len(chunk)), each], 1) for each in heights.T]
+
+
+def _draw_sample(axes: Axes, frame: Tensor, paths: Iterable[Points], colour: str) -> None:
+    axes.imshow(frame.numpy(), extent=(0, 1, 1, 0))
+    axes.autoscale(False)
+    for path in paths:
+        axes.plot(*path.T, c="white", lw=2.6)
+        axes.plot(*path.T, "o-", c=colour, lw=1.4, ms=3, markevery=[0])
 
 
 def _grid(labels: list[str]) -> tuple[Figure, list[list[Axes]]]:

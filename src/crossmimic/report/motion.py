@@ -1,23 +1,21 @@
 """A policy's plans, drawn over the motion that was recorded."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from crossmimic.report.curves import png
+from crossmimic.report.curves import grid_shape, png
 from crossmimic.training.verdict import Trace
 
-_COLUMNS, _MAX_PANELS = 3, 60
+_MAX_PANELS = 60
 _RECORDED, _PLANNED = "#1c1e21", "#d55e00"
 
 
 def plot_motion(traces: Sequence[Trace]) -> bytes:
     """A PNG with a panel per component."""
     traces = traces[:_MAX_PANELS]
-    columns = min(len(traces), _COLUMNS)
-    rows = math.ceil(len(traces) / columns)
+    rows, columns = grid_shape(len(traces))
     height = 1.5 * rows + 0.8
     # Fixed margins, since fitting them to dozens of panels takes seconds.
     margins = {"left": 0.07, "right": 0.99, "bottom": 0.5 / height, "top": 1 - 0.6 / height}

@@ -19,8 +19,7 @@ from crossmimic.data import video
 from crossmimic.data.chunks import ChunkBatch
 from crossmimic.models.chunk_policy import ChunkPolicy
 from crossmimic.report import curves
-from crossmimic.report.domains import compare_domains
-from crossmimic.report.inferred import draw_inferred
+from crossmimic.report.domains import compare_domains, draw_inferred
 from crossmimic.report.motion import plot_motion
 from crossmimic.report.pictures import beside_events, enlarged
 from crossmimic.training.console import figure

@@ -1,7 +1,8 @@
 """`crossmimic overlay`: each dataset's chunks on its own pictures, as training will take them."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +18,9 @@ from crossmimic.core.files import StrPath, replacing, require_new_file
 from crossmimic.core.types import Frames
 from crossmimic.data.mapping import read_mapping
 from crossmimic.data.video import write_video
+from crossmimic.kinematics.projection import Pinhole, Points, projection
 from crossmimic.kinematics.rig import Rig
-from crossmimic.report.overlay import Pixels, draw, project
+from crossmimic.report.overlay import draw
 from crossmimic.training import console
 
 _FPS, _LONGEST_SECONDS, _STILLS = 15, 20, 4
@@ -61,23 +63,32 @@ class _Clip:
         dataset = source.dataset
         if not 0 <= episode < len(dataset):
             raise UserError(f"--episode must be from 0 to {len(dataset) - 1} for {dataset.path}.")
-        _require_drawable(source)
         settings = resolve("cotrain", "fast", {"policy": "transformer"} if source.sides else {})
         self._rig: Rig = new_rig(source, settings, dataset.fps, calibrated=True)
-        self._source, self._episode = source, episode
+        if (view := projection(self._rig)) is None:
+            lacking = (
+                "its camera's focal length and centre. Set `intrinsics`"
+                if source.sides
+                else "where its gripper goes. Describe its arm"
+            )
+            raise UserError(
+                f"{dataset.path} does not say {lacking} in a --mapping, which `crossmimic inspect "
+                "--draft` begins for you."
+            )
+        self._view, self._source, self._episode = view, source, episode
         self._trajectory = Trajectory(source, episode, self._rig)
         self._times = dataset.times(episode)
         self.seconds = min(self._times[-1] + 1 / dataset.fps, _LONGEST_SECONDS)
 
-    def pictures(self, times: Sequence[float] | Pixels) -> Iterator[Frames]:
+    def pictures(self, times: Iterable[float]) -> Iterator[Frames]:
         """Past the episode's end, its last picture stays."""
         dataset, inside = self._source.dataset, []
         frames = enumerate(dataset.frames(self._episode, self._source.cameras[0]))
-        rows = [round(row) for row in np.interp(times, self._times, range(len(self._times)))]
+        rows = [round(row) for row in np.interp([*times], self._times, range(len(self._times)))]
         for row, repeats in itertools.groupby(rows):
             frame = next(each for index, each in frames if index == row)
             paths = self._paths(row, frame)
-            inside += [((p >= 0) & (p < frame.shape[1::-1])).all(1).any() for p in paths.values()]
+            inside += [((p >= 0) & (p < 1)).all(1).any() for p in paths.values()]
             picture = draw(frame, paths, f"{dataset.path.name}   {self._times[row]:.1f} s")
             yield from (picture for _ in repeats)
         if not any(inside):
@@ -86,30 +97,10 @@ class _Clip:
                 "the camera's pose is wrong: it may be the inverse, or have other axes."
             )
 
-    def _paths(self, row: int, frame: Frames) -> dict[str, Pixels]:
+    def _paths(self, row: int, frame: Frames) -> dict[str, Points]:
+        view = self._view
+        if isinstance(view, Pinhole):  # A lens may change from step to step.
+            lens = self._trajectory.numbers[named.INTRINSICS][row] / np.tile(frame.shape[1::-1], 2)
+            view = replace(view, lens=tuple(lens))
         chunks, mask = self._trajectory.chunks(torch.tensor([row]))
-        chunk, names = chunks[0, mask[0]].numpy(), self._rig.body.action_names
-        if not self._rig.arms:
-            points = chunk[:, [*map(names.index, "xy")]]
-            return {"right": points * frame.shape[1] / (self._rig.body.view_width or 1)}
-        intrinsics = self._trajectory.numbers[named.INTRINSICS][row]
-        return {
-            arm.side: project(chunk[:, [*map(names.index, arm.names(turns=False))]], intrinsics)
-            for arm in self._rig.arms
-        }
-
-
-def _require_drawable(source: Demonstrations) -> None:
-    dataset = source.dataset
-    if not source.sides:
-        if dataset.view_width and {"x", "y"} <= set(dataset.body.action_names):
-            return
-        lacking = "where its gripper goes. Describe its arm"
-    elif named.INTRINSICS not in dataset.columns:
-        lacking = "its camera's focal length and centre. Set `intrinsics`"
-    else:
-        return
-    raise UserError(
-        f"{dataset.path} does not say {lacking} in a --mapping, which `crossmimic inspect --draft` "
-        "begins for you."
-    )
+        return view.paths(chunks[0, mask[0]].numpy(), self._rig.body.action_names)

@@ -10,10 +10,9 @@ from crossmimic.algorithms.egobridge.config import CotrainSettings
 from crossmimic.algorithms.egobridge.data import domains as grouping
 from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations
 from crossmimic.algorithms.egobridge.data.limits import measure_limits
-from crossmimic.algorithms.egobridge.data.origins import find_origins
 from crossmimic.algorithms.egobridge.data.pictures import picture_reader
 from crossmimic.algorithms.egobridge.data.prompts import known_tasks
-from crossmimic.algorithms.egobridge.data.rigging import inputs, sample_trajectories
+from crossmimic.algorithms.egobridge.data.rigging import find_origins, inputs, sample_trajectories
 from crossmimic.algorithms.egobridge.fine_tuning import copy_weights
 from crossmimic.algorithms.egobridge.from_video.domain import VideoDomain
 from crossmimic.algorithms.egobridge.from_video.footage import VideoSource

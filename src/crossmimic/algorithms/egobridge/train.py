@@ -57,7 +57,7 @@ def cotrain(
         method: one that `crossmimic cotrain --help` lists. By default `egobridge`; where a source
             has no actions, `egobridge-video`; and where there is none, `target-only`.
         preset: `fast`, `paper` or `smoke`.
-        overrides: any setting of `crossmimic cotrain --help`, such as `steps` or `seed`.
+        overrides: any setting of `crossmimic cotrain --help-all`, such as `steps` or `seed`.
 
     Raises:
         UserError: on bad input, before anything is written.

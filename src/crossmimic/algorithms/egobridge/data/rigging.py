@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -83,6 +83,35 @@ def inputs(source: Demonstrations, rig: Rig, settings: CotrainSettings) -> Input
     head, *wrists = source.cameras
     mask = source.entry.mask if policy_class(settings.design).reads_mask else None
     return Inputs(head=head, wrists=tuple(wrists), mask=mask, state=state, poses=poses)
+
+
+def find_origins(rigs: Sequence[RigSpec], settings: CotrainSettings) -> dict[str, str]:
+    """Action -> state: the positions that every body that commands them also measures."""
+    if not settings.relative_actions:
+        return {}
+    built = [*map(Rig, rigs)]
+    origins = [*map(_origins, built)]
+    return {
+        action: state
+        for action, state in origins[0].items()
+        if all(
+            own.get(action) == state
+            for own, rig in zip(origins, built, strict=True)
+            if action in rig.body.action_names
+        )
+    }
+
+
+def _origins(rig: Rig) -> dict[str, str]:
+    """Of an arm, only the position: an orientation or a grip that builds on its error drifts."""
+    if rig.arms:
+        places = (name for arm in rig.arms for name in arm.names(turns=False))
+        return {name: name for name in places if name in rig.body.state_names}
+    return {
+        name: rig.body.state_names[meaning.measured]
+        for name, meaning in zip(rig.body.action_names, rig.spec.meanings, strict=True)
+        if meaning.kind == "position" and meaning.measured is not None
+    }
 
 
 def sample_trajectories(source: Demonstrations, rig: Rig) -> list[Trajectory]:

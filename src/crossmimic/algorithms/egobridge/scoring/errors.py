@@ -5,17 +5,17 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from crossmimic.algorithms.egobridge.scoring.held_out import pose_errors
-from crossmimic.core import columns as named
 from crossmimic.core.types import Vector
-from crossmimic.kinematics.rig import Rig
+from crossmimic.kinematics.rig import Arm, Rig
 
 
 def misses(guess: Vector, true: Vector, rig: Rig) -> Vector:
     """Absolute errors. An angle that wraps is measured the short way round."""
-    turning = {name for arm in rig.arms for name in named.sided(arm.side, named.EULER)}
-    wraps = [name in turning or name in rig.spec.angles for name in rig.spec.body.action_names]
+    wraps = [
+        name in rig.euler_names or name in rig.spec.angles for name in rig.spec.body.action_names
+    ]
     miss, turn = guess - true, 2 * math.pi / rig.spec.radians
     return np.abs(np.where(wraps, miss - turn * np.round(miss / turn), miss))
 
@@ -29,13 +29,21 @@ def real_errors(guess: Vector, true: Vector, rig: Rig) -> Iterator[tuple[str, fl
     yield from zip(labels(rig), map(mean, misses(guess, true, rig).T), strict=True)
 
 
+def pose_errors(arm: Arm, guess: Tensor, true: Tensor) -> Iterator[tuple[str, float | None]]:
+    """Means over poses, (..., 7), of which those that are NaN do not count."""
+    yield f"{arm.side} position, mm", mean(1000 * (guess - true)[..., :3].norm(dim=-1))
+    if arm.turns:
+        angle = 2 * (guess * true)[..., 3:].sum(-1).abs().clamp(max=1).acos()
+        yield f"{arm.side} orientation, degrees", mean(angle.rad2deg())
+
+
 def labels(rig: Rig) -> list[str]:
     names = rig.spec.body.action_names
     units = [each.unit for each in rig.spec.meanings] or [None] * len(names)
     return [f"{name}, {unit}" if unit else name for name, unit in zip(names, units, strict=True)]
 
 
-def mean(values: Vector) -> float | None:
+def mean(values: Vector | Tensor) -> float | None:
     """Of those that are known."""
-    known = values[np.isfinite(values)]
-    return float(known.mean()) if known.size else None
+    known = np.ma.masked_invalid(np.asarray(values))
+    return float(known.mean()) if known.count() else None

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
+from crossmimic.algorithms.egobridge.scoring.errors import mean, pose_errors
 from crossmimic.algorithms.egobridge.scoring.guesses import meanings_of
 from crossmimic.core.types import Tree
 from crossmimic.data.chunks import ChunkDataset
 from crossmimic.kinematics import rigid
-from crossmimic.kinematics.rig import Arm, Rig
+from crossmimic.kinematics.rig import Rig
 from crossmimic.models.chunk_policy import ChunkPolicy
 
 _SAMPLES, _BATCH = 512, 32
@@ -39,14 +40,6 @@ def held_out_errors(policy: ChunkPolicy, held_out: ChunkDataset) -> Tree:
     return ({"error_over_still": missed / moved} if moved else {}) | {"held_out": table}
 
 
-def pose_errors(arm: Arm, guess: Tensor, true: Tensor) -> Iterator[tuple[str, float | None]]:
-    """Means over poses, (..., 7), of which those that are NaN do not count."""
-    yield f"{arm.side} position, mm", _mean(1000 * (guess - true)[..., :3].norm(dim=-1))
-    if arm.turns:
-        angle = 2 * (guess * true)[..., 3:].sum(-1).abs().clamp(max=1).acos()
-        yield f"{arm.side} orientation, degrees", _mean(angle.rad2deg())
-
-
 def _holding_still(rig: Rig, state: Tensor) -> Tensor:
     """As the network sees both: the state for a position, and zero for a change or a velocity."""
     columns = dict(zip(rig.body.state_names, state.T, strict=False))
@@ -69,8 +62,4 @@ def _errors(rig: Rig, guess: Tensor, true: Tensor) -> Iterator[tuple[str, float 
         turn = rigid.from_euler(pose[..., 3:]) if arm.turns else pose[..., :0]
         yield from pose_errors(arm, *torch.cat([pose[..., :3], turn], -1))
     misses = (others[0] - others[1]).abs().unbind(-1)
-    yield from zip(rig.body.action_names[sum(widths) :], map(_mean, misses), strict=True)
-
-
-def _mean(values: Tensor) -> float | None:
-    return float(values.nanmean()) if values.isfinite().any() else None
+    yield from zip(rig.body.action_names[sum(widths) :], map(mean, misses), strict=True)
