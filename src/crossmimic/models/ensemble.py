@@ -1,7 +1,8 @@
 """The network for real cameras: several small ones that share frozen features, and are averaged.
 
 A hundred episodes are soon learned by heart. So each member sees the picture only through a few
-attended places, and in training misses some of its patches and gets a noisy state.
+attended places. In training it misses some of the patches, and whatever would tell it which episode
+this is comes blurred: the light, the background, and where an idle joint rests.
 """
 
 import math
@@ -19,7 +20,8 @@ from crossmimic.models.resnet import WIDTHS, ResNet
 _PATCHES = 8
 """At most, along a side."""
 _COMPONENTS, _POINTS, _LOOKS = 64, 8, 8
-_PATCH_DROPOUT, _FEATURE_NOISE = 0.4, 0.2
+_PATCH_DROPOUT, _FEATURE_NOISE = 0.4, 0.1
+_EPISODE_NOISE, _MOST_EPISODE_NOISE, _MOST_EPISODES = 5, 2, 100
 _SNAP = 0.3
 """In units of an action's spread: a plan this near to one of its modes is taken to mean it."""
 # In units of each component's spread.
@@ -65,6 +67,7 @@ class AttentionPool(nn.Module):
     mean: Tensor
     whitening: Tensor
     places: Tensor
+    episode_offsets: Tensor
 
     def __init__(self, patches: int, channels: int, members: int, width: int) -> None:
         super().__init__()
@@ -72,12 +75,25 @@ class AttentionPool(nn.Module):
         self.register_buffer("whitening", torch.zeros(channels, _COMPONENTS))
         along = torch.linspace(-2, 2, math.isqrt(patches))
         self.register_buffer("places", torch.cartesian_prod(along, along), persistent=False)
+        self.register_buffer("episode_offsets", torch.zeros(1, patches, 1), persistent=False)
         self.entry = Linears(members, _COMPONENTS, _COMPONENTS)
         self.position = nn.Parameter(0.3 * torch.randn(members * patches * _COMPONENTS))
         self.votes = Linears(members, _COMPONENTS, _POINTS + _LOOKS)
         self.exit = Linears(members, _POINTS * (_LOOKS + 2), width)
 
-    def fit(self, maps: Tensor) -> None:
+    def fit(self, maps: Tensor, episodes: int) -> None:
+        """To samples that run evenly through so many episodes. A fitted whitening stays."""
+        if not self.whitening.any():
+            self._fit_whitening(maps)
+        patches = (maps - self.mean) @ self.whitening
+        parts = patches.tensor_split(min(episodes, len(maps), _MOST_EPISODES))
+        offsets = torch.stack([each.mean(0) for each in parts]) - patches.mean(0)
+        share = offsets.square().mean() / (patches.var(0, correction=0).mean() + 1e-9)
+        # A moving camera gives little away, and in a still scene nothing else is to be seen.
+        noise = _EPISODE_NOISE * share.minimum(1 - share)
+        self.episode_offsets = noise.clamp(0, _MOST_EPISODE_NOISE) * offsets
+
+    def _fit_whitening(self, maps: Tensor) -> None:
         """Take away what each patch always shows, and half whiten the rest."""
         self.mean = maps.float().mean(0)
         centred = (maps - self.mean).flatten(0, 1)
@@ -95,11 +111,11 @@ class AttentionPool(nn.Module):
             kept = torch.rand(count, device=maps.device).argsort()[int(_PATCH_DROPOUT * count) :]
         patches = (maps[:, kept] - self.mean[kept]) @ self.whitening
         if self.training:
-            # As another light would, this changes all of a picture's patches alike.
-            gain, offset = _FEATURE_NOISE * torch.randn_like(
-                patches[None, :, :1].expand(2, -1, -1, -1)
-            )
-            patches = patches * (1 + gain) + offset
+            others = torch.randint(len(self.episode_offsets), (batch,), device=maps.device)
+            amounts = torch.randn(batch, 1, 1, device=maps.device)
+            patches = patches + amounts * self.episode_offsets[others][:, kept]
+            gain, offset = torch.randn(2, batch, 1, _COMPONENTS, device=maps.device)
+            patches = patches * (1 + _FEATURE_NOISE * gain) + _FEATURE_NOISE * offset
         hidden = self.entry(patches.flatten(0, 1)).unflatten(1, (batch, -1))
         hidden = hidden + self.position.view(members, 1, count, -1)[:, :, kept]
         votes = self.votes(hidden.relu_().flatten(1, 2)).unflatten(1, (batch, -1))
@@ -132,16 +148,15 @@ class EnsembleEncoder(nn.Module):
             for _ in range(network.depth)
         )
 
-    def fit(self, maps: Tensor, units: Normalizer) -> None:
-        """To (samples, cameras, patches, channels). A camera that is fitted already stays so."""
+    def fit(self, maps: Tensor, normalizer: Normalizer, episodes: int) -> None:
+        """`maps` are (samples, cameras, patches, channels)."""
         for camera, own in zip(self.cameras, maps.unbind(1), strict=True):
             assert isinstance(camera, AttentionPool)
-            if not camera.whitening.any():
-                camera.fit(own)
+            camera.fit(own, episodes)
         # Where a joint rests says only which episode this is, so the idler it is, the more noise.
-        if (moved := units.origins < len(units.state_scale)).any():
-            joints = units.origins[moved]
-            activity = units.action_scale.mean(0)[moved] / units.state_scale[joints]
+        if (moved := normalizer.origins < len(normalizer.state_scale)).any():
+            joints = normalizer.origins[moved]
+            activity = normalizer.action_scale.mean(0)[moved] / normalizer.state_scale[joints]
             noise = _STATE_NOISE * activity.quantile(0.75) / activity
             self.noise[joints] = noise.clamp(_STATE_NOISE, _MOST_NOISE)
 
@@ -174,13 +189,15 @@ class EnsembleHead(nn.Module):
         self.exit = Linears(network.members, network.width, math.prod(chunk))
         nn.init.zeros_(self.exit.weight)
 
-    def fit(self, actions: Tensor, units: Normalizer) -> None:
+    def fit(self, actions: Tensor, normalizer: Normalizer) -> None:
         # An error counts in units of its action's whole spread, so a resting joint's is small.
         spread = (actions - actions.nanmean((0, 1))).square().nanmean((0, 1)).sqrt()
-        weights = (units.action_scale / spread).nan_to_num(1, 1).clamp(max=1)
+        weights = (normalizer.action_scale / spread).nan_to_num(1, 1).clamp(max=1)
         self.weights = weights / weights.mean()
-        modes = (_modes(actions[:, 0], spread)[:, None] - units.action_centre) / units.action_scale
-        self.modes = modes.where(units.origins == len(units.state_scale), torch.inf)
+        modes = (
+            _modes(actions[:, 0], spread)[:, None] - normalizer.action_centre
+        ) / normalizer.action_scale
+        self.modes = modes.where(normalizer.origins == len(normalizer.state_scale), torch.inf)
 
     def errors(self, features: Tensor, chunks: Tensor) -> Tensor:
         return self.weights * (self._members(features) - chunks).abs().mean(0)

@@ -113,16 +113,16 @@ def prepare(
         # No recorded action may be out of the policy's reach.
         policy.normalizers[0].widen(held_out.action_bounds)
     policy.set_limits(measure_limits(recorded, rigs[0], [*datasets[0].blanks.values()]))
-    _fit_ensemble(policy, datasets[0])
+    _fit_ensemble(policy, datasets[0], sum(len(each.source.dataset) for each in domains[0]))
     policy.fit(datasets[0])
     learner = CotrainLearner(policy, datasets, settings)
     return Prepared(settings, learner, datasets, held_out, inferred or {})
 
 
-def _fit_ensemble(policy: ChunkPolicy, target: ChunkDataset) -> None:
+def _fit_ensemble(policy: ChunkPolicy, target: ChunkDataset, episodes: int) -> None:
     if isinstance(policy.encoder, EnsembleEncoder) and isinstance(policy.head, EnsembleHead):
         maps, actions = target.columns(target.spread(_SAMPLES_FOR_FEATURES), "maps", "actions")
-        policy.encoder.fit(maps, policy.normalizers[0])
+        policy.encoder.fit(maps, policy.normalizers[0], episodes)
         policy.head.fit(actions, policy.normalizers[0])
 
 
