@@ -52,7 +52,7 @@ def imitate_defaults(name: str) -> Mapping[str, Any]:
 
 def register_tasks() -> None:
     for name in TASKS:
-        gymnasium.register(f"crossmimic/{name}-v0", _build, kwargs={"task": name})
+        gymnasium.register(f"crossmimic/{name}-v0", f"{__name__}:_build", kwargs={"task": name})
 
 
 def _build(

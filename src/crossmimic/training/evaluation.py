@@ -68,7 +68,7 @@ def require_fit(policy: Policy, env: Env, subject: str) -> None:
     if more := [*lacking, *(inputs.vectors.keys() - inputs.state.keys())]:
         raise UserError(
             f"{subject} also needs {more[0]}, which the environment does not give. "
-            "Leave out --env, or set `wrists = []` in a --mapping."
+            "Use an --env that gives it, or train again with `wrists = []` in a --mapping."
         )
     for kind in ("action_names", "state_names"):
         own, asked = (getattr(each, kind) for each in (body, env.metadata.get("body", body)))

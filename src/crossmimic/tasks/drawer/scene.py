@@ -58,8 +58,9 @@ def centre(cell: Cell) -> NDArray[np.float64]:
 
 
 def model_xml(body: str, look: Look) -> str:
-    template = Path(__file__).with_name("scene.xml.jinja").read_text(encoding="utf-8")
-    return jinja2.Template(template, undefined=jinja2.StrictUndefined).render(
+    source = Path(__file__).with_name("scene.xml.jinja").read_text(encoding="utf-8")
+    template = jinja2.Environment(undefined=jinja2.StrictUndefined).from_string(source)
+    return template.render(
         is_arm=body == ARM,
         look=look,
         fronts=[centre(cell) for cell in CELLS],
