@@ -3,10 +3,10 @@
 import hashlib
 import itertools
 import os
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,13 +15,12 @@ import platformdirs
 from numpy.typing import NDArray
 
 from crossmimic.core.files import replacing
-from crossmimic.core.pictures import fit
 from crossmimic.core.types import Frames
 
 Records, Row = NDArray[np.void], tuple[NDArray[np.generic], ...]
 
 MAX_BYTES = 20 * 10**9
-_SCALED_AT_ONCE = 16
+_BLOCK, _BLOCKS_AHEAD = 4, 3
 
 
 def cache_folder() -> Path:
@@ -53,9 +52,15 @@ def trim_cache() -> None:
             file.unlink()
 
 
-def fitted(frames: Iterator[Frames], size: int, *, whole: bool) -> Iterator[Frames]:
-    """Scaling takes as long as decoding, so a second thread does it meanwhile."""
+def overlapped(
+    work: Callable[[list[Frames]], Iterable[Row]], frames: Iterator[Frames]
+) -> Iterator[Row]:
+    """What `work` makes of a few frames at a time, in a second thread, as this one decodes more."""
     with ThreadPoolExecutor(1) as thread:
-        scale = partial(fit, size=size, whole=whole)
-        while block := [*thread.map(scale, itertools.islice(frames, _SCALED_AT_ONCE))]:
-            yield from block
+        begun: deque[Future[Iterable[Row]]] = deque()
+        while block := [*itertools.islice(frames, _BLOCK)]:
+            begun.append(thread.submit(work, block))
+            if len(begun) > _BLOCKS_AHEAD:
+                yield from begun.popleft().result()
+        for each in begun:
+            yield from each.result()

@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -10,14 +9,15 @@ from torch import Tensor
 
 from crossmimic.algorithms.egobridge.config import CotrainSettings
 from crossmimic.core.pictures import fit
+from crossmimic.core.types import Frames
 from crossmimic.data.dataset import Dataset
-from crossmimic.data.picture_cache import Records, cached, fitted
+from crossmimic.data.picture_cache import Records, Row, cached, overlapped
 from crossmimic.models.chunk_policy import ChunkPolicy
 from crossmimic.models.devices import precision, uses_bfloat16
 from crossmimic.models.ensemble import EnsembleEncoder
 
 _FEATURE_FPS = 10
-_THUMBNAIL, _BATCH = 48, 4
+_THUMBNAIL = 48
 
 
 class Pictures:
@@ -29,10 +29,14 @@ class Pictures:
 
     def read(self, dataset: Dataset, index: int, camera: str) -> tuple[Records, Tensor]:
         """Records, and the one that each step takes."""
-        settings, length = self._settings, dataset.stored[index].length
-        pictures = fitted(dataset.frames(index, camera), settings.size, whole=settings.sees_whole)
-        key = dataset.fingerprint(index, camera), settings.sees_whole
-        return cached(key, self.record, length, zip(pictures)), torch.arange(length)
+        key = dataset.fingerprint(index, camera), self._settings.sees_whole
+        length = dataset.stored[index].length
+        rows = overlapped(self._rows, dataset.frames(index, camera))
+        return cached(key, self.record, length, rows), torch.arange(length)
+
+    def _rows(self, frames: list[Frames]) -> list[Row]:
+        settings = self._settings
+        return [(fit(each, settings.size, whole=settings.sees_whole),) for each in frames]
 
 
 class Features(Pictures):
@@ -58,17 +62,16 @@ class Features(Pictures):
         is_shown = torch.isin(torch.arange(len(taken)), shown).tolist()
         frames = itertools.compress(dataset.frames(index, camera), is_shown)
         key = dataset.fingerprint(index, camera), shown.tolist(), self._key
-        records = self._records(fitted(frames, self._settings.size, whole=True))
-        return cached(key, self.record, len(shown), records), taken
+        return cached(key, self.record, len(shown), overlapped(self._rows, frames)), taken
 
-    def _records(self, pictures: Iterator[np.ndarray]) -> Iterator[tuple[np.ndarray, ...]]:
+    def _rows(self, frames: list[Frames]) -> list[Row]:
         settings = self._settings
+        pictures = np.stack([fit(each, settings.size, whole=True) for each in frames])
         backbone = self._backbone.to(settings.device)
-        while block := [*itertools.islice(pictures, _BATCH)]:
-            with torch.inference_mode(), precision(settings):
-                maps = backbone(self._perceive(torch.tensor(np.stack(block)).to(settings.device)))
-            thumbnails = (fit(each, _THUMBNAIL) for each in block)
-            yield from zip(thumbnails, maps.half().cpu().numpy(), strict=True)
+        with torch.no_grad(), precision(settings):
+            maps = backbone(self._perceive(torch.tensor(pictures).to(settings.device)))
+        thumbnails = (fit(each, _THUMBNAIL) for each in pictures)
+        return [*zip(thumbnails, maps.half().cpu().numpy(), strict=True)]
 
 
 def picture_reader(policy: ChunkPolicy, settings: CotrainSettings) -> Pictures:
