@@ -18,7 +18,7 @@ from crossmimic.algorithms.egobridge.config import (
     resolve,
 )
 from crossmimic.training.folder import Run
-from crossmimic.training.migration.cotrain import upgraded
+from crossmimic.training.migration.config import upgraded_config
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "plugins" / "cotrain_method.py"
 SMALL, WIDE = Target((96, 96), 1, False, 10), Target((90, 120), 1, False, 30)
@@ -99,7 +99,6 @@ def test_the_data_change_the_preset_and_flags_change_both():
 
 
 def test_stored_settings_keep_their_meaning():
-    stored = {"alignment": "mmd", "discount": 0.2, "bandwidth": 1.0}
-    assert CotrainSettings.parse(upgraded(stored)).pair_discount == 0.2
-    with pytest.raises(crossmimic.UserError, match="bandwidth"):
-        CotrainSettings.parse(upgraded(stored | {"bandwidth": 2.0}))
+    settings = {"alignment": "mmd", "discount": 0.2, "bandwidth": 2.0}
+    upgraded = upgraded_config({"format_version": 1, "kind": "cotrain", "settings": settings})
+    assert CotrainSettings.parse(upgraded["settings"]).pair_discount == 0.2

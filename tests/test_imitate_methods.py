@@ -28,9 +28,9 @@ def installed(tmp_path, monkeypatch):
     shutil.copy(ROOT / "examples/plugins/imitate_method.py", site)
     monkeypatch.syspath_prepend(site)
     # The registry looks for packages once in a process.
-    vars(METHODS).pop("_paths", None)
+    vars(METHODS).pop("_entries", None)
     yield
-    vars(METHODS).pop("_paths", None)
+    vars(METHODS).pop("_entries", None)
 
 
 def test_a_method_from_another_package_trains_and_resumes(installed, smoke, cli, tmp_path):
@@ -73,17 +73,11 @@ def test_a_part_that_does_not_fit_leaves_no_run(smoke, tmp_path, chosen, cause):
     assert not (tmp_path / "run").exists()
 
 
-def test_the_old_name_of_n_step_is_answered_with_the_new():
-    with pytest.raises(crossmimic.UserError, match="--n-step"):
-        resolve("eb-laifo", "fast", {"horizon": 2})
-
-
-def test_a_run_with_another_value_of_a_removed_setting_is_scored_but_not_resumed(cli, tmp_path):
+def test_a_released_run_keeps_its_own_settings_and_resumes(cli, tmp_path):
     run = shutil.copytree(ROOT / "tests/released/1/imitate", tmp_path / "run")
-    score = crossmimic.evaluate(run, episodes=1).mean
     config = json.loads((run / "config.json").read_text())
-    config["settings"] |= {"teacher_share": 0.5, "horizon": 2}
+    config["settings"] |= {"teacher_share": 0.5, "horizon": 2, "noise_clip": 0.1}
     (run / "config.json").write_text(json.dumps(config))
-    assert Run.open(run).config.settings["n_step"] == 2
-    assert crossmimic.evaluate(run, episodes=1).mean == score
-    assert "teacher_share" in cli("resume", run, "--steps", 68, code=2).err
+    cli("resume", run, "--steps", 68)
+    settings = Run.open(run).config.settings
+    assert (settings["teacher_share"], settings["n_step"], settings["steps"]) == (0.5, 2, 68)

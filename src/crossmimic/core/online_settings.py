@@ -1,8 +1,7 @@
 """Settings of learning in a simulator, and of what its policy sees."""
 
 import math
-from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Literal
 
 from pydantic import (
     Field,
@@ -13,7 +12,6 @@ from pydantic import (
     field_validator,
 )
 
-from crossmimic.core.errors import UserError
 from crossmimic.core.settings import Checked, RunSettings
 
 
@@ -69,12 +67,6 @@ class ActorCriticSettings(Checked):
 
 class OnlineSettings(ActorCriticSettings, ExplorationSettings, RunSettings):
     """Steps are the simulator's control steps. A decision lasts `action_repeat` of them."""
-
-    @classmethod
-    def parse(cls, values: Mapping[str, Any]) -> Self:
-        if "horizon" in values:
-            raise UserError("Unknown setting 'horizon'. The horizon of the returns is --n-step.")
-        return super().parse(values)
 
     @property
     def replay_rows(self) -> int:

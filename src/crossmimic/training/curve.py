@@ -26,9 +26,9 @@ class Curve:
     """A point's episodes are played while training goes on, and it is written once they end."""
 
     def __init__(
-        self, run: Run, settings: RunSettings, step: int, stage: EnvPool | None, board: Any
+        self, run: Run, settings: RunSettings, step: int, pool: EnvPool | None, board: Any
     ) -> None:
-        self._run, self._settings, self._stage, self._board = run, settings, stage, board
+        self._run, self._settings, self._pool, self._board = run, settings, pool, board
         # Points past the checkpoint belong to lost work.
         self._rows = [row for row in run.metrics() if row["step"] <= step]
         self._sums: dict[str, Tensor] = {}
@@ -38,7 +38,7 @@ class Curve:
 
     def has_point(self, step: int) -> bool:
         return any(
-            row["step"] == step and (self._stage is None or "return" in row) for row in self._rows
+            row["step"] == step and (self._pool is None or "return" in row) for row in self._rows
         )
 
     def save(self) -> None:
@@ -61,11 +61,11 @@ class Curve:
         self._sums, self._counts = {}, Counter()
         warnings = learner.diagnose(means) if means else []
         row = {"step": step, "wall_s": seconds, **scores, **means, "warnings": warnings}
-        if self._stage is None:
+        if self._pool is None:
             self._write(row)
         else:
             policy, episodes = _on_cpu(learner.policy), self._settings.eval_episodes
-            self._waiting = row, self._stage.play(_mean_return, policy, episodes)
+            self._waiting = row, self._pool.play(_mean_return, policy, episodes)
 
     def settle(self, *, wait: bool) -> None:
         if self._waiting is not None and (wait or self._waiting[1].done()):
@@ -99,13 +99,13 @@ class Curve:
 @contextmanager
 def open_curve(run: Run, settings: RunSettings, scene: Scene | None, step: int) -> Iterator[Curve]:
     with ExitStack() as stack:
-        stage = board = None
+        pool = board = None
         if scene is not None and distributed.leads():
-            stage = stack.enter_context(open_env_pool(scene, workers=int(settings.background)))
+            pool = stack.enter_context(open_env_pool(scene, workers=int(settings.background)))
         if settings.tensorboard and distributed.leads():
             writer = board_writer()(run.path / "tensorboard", purge_step=step + 1)
             board = stack.enter_context(closing(writer))
-        yield Curve(run, settings, step, stage, board)
+        yield Curve(run, settings, step, pool, board)
 
 
 def board_writer() -> Any:

@@ -1,4 +1,4 @@
-"""The processes that torchrun starts for one run. Without torchrun, the team is this process."""
+"""The processes that torchrun starts for one run. Without torchrun, there is only this one."""
 
 import os
 from collections.abc import Iterator, Sequence

@@ -72,6 +72,8 @@ class PrivilegedSettings(Checked):
     """Addition: rewards are read off the true state, not the predicted. Needs state_reward."""
     teacher_weight: float = Field(3.0, ge=0)
     """Addition: weight with which the policy copies an actor on the state. Needs state_critics."""
+    teacher_share: float = Field(0.75, ge=0, le=1)
+    """The share of episodes that it plays. In the rest, the policy learns to mend its errors."""
     saturation_weight: float = Field(0.0, ge=0)
     """Weight that draws that teacher back from actions so near a limit that it stops learning."""
     seen_batch: int = Field(32, ge=2, le=2**16)

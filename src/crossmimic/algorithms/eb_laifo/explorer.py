@@ -18,9 +18,6 @@ from crossmimic.models.pixel_policy import PixelPolicy, PixelSpec
 from crossmimic.training.exploration import Columns, Explorer
 from crossmimic.training.off_policy import actor_fields
 
-# Of the training episodes. The policy plays the rest, and so learns to mend its own errors.
-_TEACHER_SHARE = 0.75
-
 
 class PixelExplorer(Explorer):
     def __init__(self, simulator: Simulator, settings: ImitationSettings) -> None:
@@ -36,7 +33,7 @@ class PixelExplorer(Explorer):
         )
         self.policy, self.size, state_dim = PixelPolicy(spec), settings.size, simulator.state_dim
         self.reward, self._task_weight = settings.task_reward, settings.task_weight
-        self._knee = settings.task_knee
+        self._knee, self._teacher_share = settings.task_knee, settings.teacher_share
         self.standardize = Standardizer(state_dim)
         self.teacher: nn.Module | None = None
         if state_dim and settings.state_critics and settings.teacher_weight:
@@ -55,7 +52,7 @@ class PixelExplorer(Explorer):
     def observe(self, step: Step, *, first: bool) -> Columns:
         if first:
             self.policy.reset()
-            self._teachers_turn = bool(torch.rand(()) < _TEACHER_SHARE)
+            self._teachers_turn = bool(torch.rand(()) < self._teacher_share)
         self._state = step.state
         readings = {name: step.state[each] for name, each in self._sensors.items()}
         seen = self.policy.perceive({**readings, PIXELS: step.frame} if readings else step.frame)

@@ -42,7 +42,7 @@ class Track:
 
 
 @dataclass(frozen=True)
-class Files:
+class Outputs:
     trajectory: Path | None
     hands: Path | None
 

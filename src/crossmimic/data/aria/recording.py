@@ -52,7 +52,7 @@ def open_aria(path: Path) -> Dataset:
 
 def open_mps(path: Path) -> Dataset:
     """Without their recording, the tracks can be looked at, at the hands' own times."""
-    files = mps.Files.inside(path)
+    files = mps.Outputs.inside(path)
     if files.hands is None:
         raise UserError(f"{path}/hand_tracking holds no hands' CSV file. Check the path.")
     try:
@@ -89,15 +89,15 @@ def _origin(file: Path, _camera: str) -> list[Path]:
     return [file]
 
 
-def _mps_of(file: Path) -> mps.Files:
+def _mps_of(file: Path) -> mps.Outputs:
     """The service writes mps_NAME_vrs. A recording that has a folder to itself may use mps."""
     folder = file.with_name(f"mps_{file.stem}_vrs")
     if not folder.is_dir() and len([*file.parent.glob("[!.]*.vrs")]) == 1:
         folder = file.with_name("mps")
-    return mps.Files.inside(folder)
+    return mps.Outputs.inside(folder)
 
 
-def _check(name: Path, times: mps.Array, files: mps.Files) -> list[str]:
+def _check(name: Path, times: mps.Array, files: mps.Outputs) -> list[str]:
     if not (files.hands and files.trajectory):
         return [
             f"{name} lacks {'its trajectory' if files.hands else 'hand tracking'}. Put the results "
@@ -113,7 +113,7 @@ def _check(name: Path, times: mps.Array, files: mps.Files) -> list[str]:
 
 
 def _numbers(
-    times: mps.Array, files: mps.Files, mount: mps.Array, intrinsics: mps.Array
+    times: mps.Array, files: mps.Outputs, mount: mps.Array, intrinsics: mps.Array
 ) -> Numbers:
     numbers = {key: np.full((len(times), len(each)), np.nan) for key, each in _WRISTS.items()}
     head = np.full((len(times), 7), np.nan)

@@ -29,7 +29,7 @@ class Share(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Clip:
+class VideoSpan:
     file: Path
     share: Share
     shares: Sequence[Share]
@@ -58,7 +58,7 @@ class Place:
     length: int
     task: str
     table: Path
-    clips: Mapping[str, Clip]
+    clips: Mapping[str, VideoSpan]
 
 
 def read_places(path: Path, info: Info, cameras: Sequence[str]) -> list[Place]:
@@ -123,7 +123,7 @@ def _first(tasks: str | Sequence[object]) -> str:
     return tasks if isinstance(tasks, str) else str(tasks[0])
 
 
-def _clips(files: Files, rows: Sequence[Row], camera: str, fps: float) -> Iterator[Clip]:
+def _clips(files: Files, rows: Sequence[Row], camera: str, fps: float) -> Iterator[VideoSpan]:
     shares: dict[Path, list[Share]] = defaultdict(list)
     for row in rows:
         file, length = files.video(row, camera), int(row["length"])
@@ -133,4 +133,4 @@ def _clips(files: Files, rows: Sequence[Row], camera: str, fps: float) -> Iterat
             end += 1 / fps
         share = Share(start, int(row["episode_index"]), end if end > start else math.inf, length)
         shares[file].append(share)
-        yield Clip(file, share, shares[file])
+        yield VideoSpan(file, share, shares[file])

@@ -50,7 +50,7 @@ class VideoDomain:
         """
         settings, found = self._settings, []
         moments = FrameStacks(robot, self._stride, MARGIN, sways=bool(self.rig.arms))
-        # Every process of a team must find the same labels.
+        # Every process of a run must find the same labels.
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(settings.seed)
             familiar = self._familiar(Likeness(moments))
