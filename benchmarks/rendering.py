@@ -6,7 +6,7 @@ Run it on an idle machine: python benchmarks/rendering.py
 import statistics
 import time
 
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 
 SIZE, FRAMES, ROUNDS = 64, 100, 5
 

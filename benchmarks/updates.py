@@ -1,7 +1,7 @@
 """Time the `paper` updates beside plain PyTorch ones with the same networks and losses.
 
 Run it on an idle machine: python benchmarks/updates.py [--device cuda] [imitate] [cotrain]
-Each side has a process to itself, since ours changes how memory is allocated.
+Each side has a process to itself.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from crossmimic.algorithms.egobridge import config as cotraining
 from crossmimic.algorithms.egobridge.preparation import prepare
 from crossmimic.algorithms.egobridge.train import open_all
 from crossmimic.data.replay import Replay
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 from crossmimic.envs.simulator import Simulator
 from crossmimic.models.devices import has_bfloat16, prepare_torch
 from crossmimic.tools.record import record
@@ -41,7 +41,8 @@ def our_imitation(device):
         {"videos": videos.snapshot()},
     )
     state, action = (random.uniform(-1, 1, (1000, dim)).astype(np.float32) for dim in (24, 6))
-    learner.replay.add({"planes": planes, "state": state, "action": action})
+    alive = np.ones(1000, bool)
+    learner.replay.add({"planes": planes, "state": state, "action": action, "alive": alive})
     return lambda: learner.update(10_000)
 
 

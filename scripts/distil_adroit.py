@@ -15,7 +15,7 @@ import gymnasium_robotics
 import numpy as np
 import torch
 
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 from crossmimic.envs.simulator import read_state
 from crossmimic.models.state_policy import StatePolicy, StateSpec
 from crossmimic.training import rollout

@@ -14,7 +14,7 @@ from scipy import stats
 import crossmimic
 from crossmimic.core.online_settings import VisionSettings
 from crossmimic.data.video import resample
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 from crossmimic.experiments.results import beside, read_results
 from crossmimic.report.pictures import beside_events
 from crossmimic.training.rollout import play

@@ -12,7 +12,7 @@ from crossmimic.algorithms.eb_laifo.train import imitate
 from crossmimic.algorithms.egobridge.train import cotrain
 from crossmimic.cli.main import main
 from crossmimic.data.video import write_video
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 from crossmimic.tools.record import record
 from crossmimic.training.rollout import play
 
@@ -39,7 +39,9 @@ def own_cache(tmp_path_factory):
 def spare_reports(request, monkeypatch):
     """Drawing one takes as long as a smoke run's training."""
     for route in () if request.node.get_closest_marker("report") else ("eb_laifo", "egobridge"):
-        monkeypatch.setattr(f"crossmimic.algorithms.{route}.train.write_report", lambda run: None)
+        monkeypatch.setattr(
+            f"crossmimic.algorithms.{route}.train.write_report", lambda *_, **__: None
+        )
 
 
 @pytest.fixture(scope="session")

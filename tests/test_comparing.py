@@ -11,7 +11,7 @@ from crossmimic.algorithms.eb_laifo.resemblance import match, measure
 from crossmimic.core.online_settings import Framing, VisionSettings
 from crossmimic.data.footage import Footage
 from crossmimic.data.video import decode, resample, write_video
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 from crossmimic.tools.record import demonstrator
 from crossmimic.training.rollout import play
 

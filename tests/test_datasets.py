@@ -13,7 +13,7 @@ from PIL import Image
 
 import crossmimic
 from crossmimic.data.video import write_video
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 from crossmimic.tools.record import shipped_expert
 from crossmimic.training import rollout
 

@@ -19,7 +19,7 @@ from crossmimic.algorithms.egobridge.learner import CotrainLearner
 from crossmimic.algorithms.egobridge.preparation import prepare
 from crossmimic.algorithms.egobridge.train import open_all
 from crossmimic.data.footage import Footage
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 from crossmimic.envs.simulator import Simulator
 from crossmimic.models.devices import best_device
 from crossmimic.training.exploration import EpisodeRequest, explore

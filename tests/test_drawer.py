@@ -13,7 +13,7 @@ from crossmimic.algorithms.egobridge.config import resolve
 from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations, Trajectory
 from crossmimic.algorithms.egobridge.data.rigging import new_rig
 from crossmimic.data.mapping import read_mapping
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 from crossmimic.envs.simulator import read_state
 from crossmimic.experiments.results import read_results
 from crossmimic.kinematics.chain import Chain

@@ -5,12 +5,12 @@ import sys
 import gymnasium
 import numpy as np
 import pytest
+from crossmimic.tasks.dm_control.looks import LOOKS
 from gymnasium.utils.env_checker import check_env
 
 from crossmimic import UserError
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 from crossmimic.envs.simulator import Simulator
-from crossmimic.tasks.dm_control.looks import LOOKS
 
 
 def trajectory(look):
@@ -57,7 +57,7 @@ def test_renders_with_no_display_and_no_variable(first):
     hidden = ("DISPLAY", "MUJOCO_GL", "PYOPENGL_PLATFORM")
     variables = {name: value for name, value in os.environ.items() if name not in hidden}
     program = f"""{first}
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 env = make_env("walker-walk"); env.reset(); print(env.render().std() > 10)"""
     done = subprocess.run([sys.executable, "-c", program], env=variables, capture_output=True)
     assert done.stdout.strip() == b"True" and b"Traceback" not in done.stderr

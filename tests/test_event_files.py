@@ -16,7 +16,7 @@ from crossmimic.data.event_files import open_events
 from crossmimic.data.footage import Footage
 from crossmimic.data.video import decode
 from crossmimic.data.video_files import find_videos
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 from crossmimic.experiments import cameras
 from crossmimic.training.folder import Run
 from crossmimic.training.rollout import play

@@ -2,7 +2,7 @@ import av
 import numpy as np
 
 import crossmimic
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 from crossmimic.tools.record import shipped_expert
 from crossmimic.training.rollout import score
 

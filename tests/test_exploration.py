@@ -14,7 +14,7 @@ from crossmimic.data import packed_frames
 from crossmimic.data.lerobot.info import STATE
 from crossmimic.data.lerobot.writer import write_lerobot
 from crossmimic.data.replay import Replay
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 from crossmimic.models.perception import PERCEPTIONS
 from crossmimic.training.folder import Run
 from crossmimic.training.rollout import play

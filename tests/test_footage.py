@@ -20,7 +20,7 @@ from crossmimic.data.footage import Footage
 from crossmimic.data.framing import Box, find_box
 from crossmimic.data.gaps import unbroken_spans
 from crossmimic.deploy.graphs import PixelGraph
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 from crossmimic.tools.record import record
 from crossmimic.training.rollout import RECORDING_SEEDS
 

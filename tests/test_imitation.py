@@ -1,4 +1,5 @@
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import toy
 import crossmimic
 from crossmimic.algorithms.eb_laifo.config import METHODS, resolve
 from crossmimic.algorithms.eb_laifo.diagnosis import diagnose
+from crossmimic.algorithms.eb_laifo.learner import td_targets
 from crossmimic.algorithms.eb_laifo.reward import AdversarialReward
 from crossmimic.algorithms.eb_laifo.videos import ExpertVideos, read_videos
 from crossmimic.core.online_settings import VisionSettings
@@ -17,13 +19,20 @@ from crossmimic.data.footage import Footage
 from crossmimic.data.replay import Replay
 from crossmimic.data.video import resample, write_video
 from crossmimic.data.video_files import find_videos
+from crossmimic.envs.demonstrators import RandomActions, UsersExpert
+from crossmimic.envs.scene import make_env
 from crossmimic.models.critics import Critics, n_step_returns
 from crossmimic.ops.patches import in_patches
 from crossmimic.training.folder import Run
+from crossmimic.training.rollout import score
 
 
 def weights(run):
     return safetensors.torch.load_file(run / "policy.safetensors")
+
+
+def scripted(env):
+    return UsersExpert(env, lambda _: toy.ScriptedExpert().act(env.unwrapped.position))
 
 
 def same_weights(one, other):
@@ -38,13 +47,18 @@ def test_learning_from_videos_in_another_look_raises_the_return(toy_videos, tmp_
         **{"steps": steps, "random_steps": 400, "update_from": 400, "noise_steps": 900},
         **{"size": 32, "action_repeat": 1, "update_every": 1, "event_shift": 1, "discount": 0.9},
         **{"batch": 48, "expert_batch": 24, "width": 64, "random_shift": 1, "background": False},
-        "saturation_weight": 1,
     }
     scene = f"toy:{env}-v0"
     untrained = crossmimic.imitate(toy_videos, scene, tmp_path / "a", **settings | {"steps": 2})
     trained = crossmimic.imitate(toy_videos, scene, tmp_path / "b", **settings)
     assert crossmimic.evaluate(untrained, episodes=20).mean < 9
     assert crossmimic.evaluate(trained, episodes=20).mean > 15
+
+    rewarded = crossmimic.LearnedReward(make_env(scene), trained)
+    skilled, clumsy = (
+        score(policy, rewarded, 20, 0) for policy in (scripted(rewarded), RandomActions(rewarded))
+    )
+    assert np.median(skilled.scores) > np.quantile(clumsy.scores, 0.9)
 
 
 @pytest.mark.parametrize("env", ["Slide", "SlidePixels"])
@@ -62,11 +76,22 @@ def test_the_videos_do_reach_the_weights(smoke, finished_run, toy_videos, tmp_pa
     assert not same_weights(finished_run, smoke(tmp_path / "run", videos=tmp_path / "backwards"))
 
 
-def test_staying_alive_earns_nothing_by_itself(smoke, finished_run, tmp_path):
-    """Dying at the wall teaches exactly what a time limit at the same moment teaches."""
+def test_an_ending_is_worth_its_last_reward_for_ever():
+    """So a constant that is added to the reward makes no ending better or worse."""
+    settings = resolve("eb-laifo", "fast", {"discount": 0.5, "n_step": 1})
+    alive, mask = torch.tensor([True, False]), torch.ones(2, 1, dtype=torch.bool)
+    batch = SimpleNamespace(alive=alive, mask=mask, task=None, progress=None)
+    plain, raised = (
+        td_targets(batch, torch.full((2,), -1.0 + c), torch.full((2,), 8.0 + 2 * c), settings)
+        for c in (0, 5)
+    )
+    assert plain.tolist() == [-1 + 0.5 * 8, -1 / (1 - 0.5)]
+    assert (raised - plain).tolist() == [10, 10]
+
+
+def test_an_ending_is_not_a_time_limit(smoke, tmp_path):
     terminated = smoke(tmp_path / "terminated", "SlideTerminated")
-    assert same_weights(terminated, smoke(tmp_path / "truncated", "SlideTruncated"))
-    assert not same_weights(terminated, finished_run)
+    assert not same_weights(terminated, smoke(tmp_path / "truncated", "SlideTruncated"))
 
 
 @pytest.mark.parametrize("method", [*METHODS])

@@ -140,7 +140,7 @@ def test_every_data_file_ships():
 def test_simulators_are_imported_on_use_and_print_nothing():
     program = """
 import sys
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 
 assert not {"dm_control", "mujoco", "pymunk", "torch"} & sys.modules.keys()
 for name in "walker-walk adroit-door Pendulum-v1 Hopper-v4 gymnasium_robotics:Reacher-v5".split():

@@ -6,7 +6,7 @@ import pytest
 import zarr
 from gymnasium.utils.env_checker import check_env
 
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 from crossmimic.tasks.pusht import scene
 from crossmimic.tasks.pusht.picture import Painter
 from crossmimic.tools.record import shipped_expert

@@ -8,7 +8,7 @@ from crossmimic.algorithms.eb_laifo.assembly import build_learner
 from crossmimic.algorithms.eb_laifo.config import EB_LAIFO, resolve
 from crossmimic.data import packed_frames
 from crossmimic.data.replay import Replay
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 from crossmimic.envs.simulator import Simulator
 
 

@@ -10,7 +10,8 @@ import pytest
 
 import crossmimic
 from crossmimic.data.formats import READERS
-from crossmimic.envs.registry import TASKS, make_env, register_tasks
+from crossmimic.envs.registry import TASKS, register_tasks
+from crossmimic.envs.scene import make_env
 from crossmimic.tools.record import record
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "plugins"

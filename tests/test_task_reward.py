@@ -19,7 +19,7 @@ from crossmimic.algorithms.eb_laifo.config import resolve
 from crossmimic.algorithms.eb_laifo.explorer import PixelExplorer
 from crossmimic.algorithms.eb_laifo.learner import td_targets
 from crossmimic.data.video import write_video
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 from crossmimic.envs.simulator import Simulator
 from crossmimic.training.folder import Run
 

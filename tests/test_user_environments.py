@@ -7,7 +7,7 @@ import toy
 
 import crossmimic
 from crossmimic.core.errors import ImpossibleObservation
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 from crossmimic.tools.record import record
 from crossmimic.training import rollout
 

@@ -28,12 +28,15 @@ class Slide(gymnasium.Env):
 
     def step(self, action):
         assert self.action_space.contains(action)
-        self.position = np.clip(self.position + 0.1 * action, -1, 1)
+        self.position = np.clip(self.position + 0.1 * self.move(action), -1, 1)
         distance = np.linalg.norm(self.position)
         wall = self.wall if np.abs(self.position).max() == 1 else None
         reward = self.reward_sign * max(1 - distance, 0)
         info = {"is_success": distance < 0.3}
         return self.observation(), reward, wall == "terminated", wall == "truncated", info
+
+    def move(self, action):
+        return action
 
     def observation(self):
         return self.position.astype(np.float32) if self.has_state else self.render()
@@ -56,6 +59,22 @@ class Brief(Slide):
         return observation, reward, self.np_random.random() < 0.5, False, info
 
 
+class Keys(Slide):
+    """Up, down, left, right or nothing, numbered from 1."""
+
+    action_space = gymnasium.spaces.Discrete(5, start=1)
+    moves = np.float32([[-2, 0], [2, 0], [0, -2], [0, 2], [0, 0]])
+
+    def move(self, action):
+        return self.moves[action - 1]
+
+
+def press(position):
+    """The expert of Keys, as a user would write it."""
+    return 1 + np.linalg.norm(position + 0.1 * Keys.moves, axis=1).argmin()
+
+
+gymnasium.register("SlideKeys-v0", Keys, max_episode_steps=STEPS)
 gymnasium.register("SlideBrief-v0", Brief)
 gymnasium.register("SlideFloat-v0", FloatFrames, disable_env_checker=True)
 

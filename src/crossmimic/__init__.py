@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crossmimic import ops
+    from crossmimic.algorithms.ddpg.train import train_expert
     from crossmimic.algorithms.eb_laifo.train import imitate
+    from crossmimic.algorithms.eb_laifo.wrapper import LearnedReward
     from crossmimic.algorithms.egobridge.alignment import AlignmentLoss
     from crossmimic.algorithms.egobridge.train import cotrain
     from crossmimic.core.errors import UserError
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from crossmimic.data.dataset import Dataset, Stored
     from crossmimic.data.formats import Reader, open_dataset
     from crossmimic.envs.task import Task
+    from crossmimic.tools.record import record
+    from crossmimic.tools.resume import resume
     from crossmimic.training.evaluation import evaluate
     from crossmimic.training.policies import load_policy
 
@@ -25,6 +29,7 @@ __all__ = [
     "Body",
     "Dataset",
     "Episode",
+    "LearnedReward",
     "Reader",
     "Stored",
     "Task",
@@ -35,6 +40,9 @@ __all__ = [
     "load_policy",
     "open_dataset",
     "ops",
+    "record",
+    "resume",
+    "train_expert",
 ]
 
 _HOMES = {
@@ -42,6 +50,7 @@ _HOMES = {
     "Body": "core.types",
     "Dataset": "data.dataset",
     "Episode": "core.types",
+    "LearnedReward": "algorithms.eb_laifo.wrapper",
     "Reader": "data.formats",
     "Stored": "data.dataset",
     "Task": "envs.task",
@@ -51,6 +60,9 @@ _HOMES = {
     "imitate": "algorithms.eb_laifo.train",
     "load_policy": "training.policies",
     "open_dataset": "data.formats",
+    "record": "tools.record",
+    "resume": "tools.resume",
+    "train_expert": "algorithms.ddpg.train",
 }
 
 

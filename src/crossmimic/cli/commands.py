@@ -63,7 +63,7 @@ _SIGHT = setting_flags(Framing) | {
     "--videos PATH --env ENV --out PATH",
     _IMITATION | _method(imitation.METHODS, "eb-laifo"),
     inputs="--videos --crop --trim --prior-videos",
-    simulator="--env --look --sensors --task-weight",
+    simulator="--env --env-kwargs --look --sensors --task-weight",
     training="--out --method --preset --config --init --steps --seed --device",
 )
 def imitate(**options: Any) -> None:
@@ -84,7 +84,7 @@ def imitate(**options: Any) -> None:
     ),
     inputs="--target --source --mapping --only --skip",
     training="--out --method --policy --preset --config --init --steps --seed --device",
-    scoring="--env --look",
+    scoring="--env --env-kwargs --look",
 )
 def cotrain(**options: Any) -> None:
     """Learn one policy from a robot and other bodies (EgoBridge).
@@ -117,7 +117,7 @@ def demo(route: str, out: str | None = None, **options: Any) -> None:
     _SIGHT | {"--action-repeat": _IMITATION["--action-repeat"]},
     inputs="path --mapping --all",
     output="--json --draft --out",
-    comparison="--env --look --expert --crop --trim",
+    comparison="--env --env-kwargs --look --expert --crop --trim",
 )
 def inspect(
     path: str, json: bool = False, draft: bool = False, all: bool = False, **options: Any
@@ -178,7 +178,7 @@ def convert(**options: Any) -> None:
 
 @command(
     "--env ENV --episodes N --out PATH",
-    episodes="--env --look --expert --episodes --max-steps --seed",
+    episodes="--env --env-kwargs --look --expert --episodes --max-steps --seed",
     output="--out --format --size",
 )
 def record(**options: Any) -> None:
@@ -194,7 +194,7 @@ def record(**options: Any) -> None:
 @command(
     "--env ENV --out PATH",
     setting_flags(OnlineSettings),
-    flags="--env --out --config --steps --seed",
+    flags="--env --env-kwargs --out --config --steps --seed",
 )
 def train_expert(**options: Any) -> None:
     """Learn an expert to record, from state and the task's reward."""
@@ -208,13 +208,13 @@ def resume(run: str, steps: int | None = None) -> None:
     """Go on with a run from its last checkpoint."""
     from crossmimic.tools.resume import resume
 
-    _conclude(resume(run, steps).path)
+    _conclude(resume(run, steps))
 
 
 @command(
     "RUN",
     flags="run --json",
-    simulator="--env --look --episodes --seed",
+    simulator="--env --env-kwargs --look --episodes --seed",
     recordings="--data --mapping --out",
 )
 def eval(run: str, json: bool = False, **options: Any) -> None:

@@ -1,7 +1,9 @@
 """Each flag, declared once, so that it means the same in every command that names it."""
 
 import argparse
+import contextlib
 import inspect
+import json
 import typing
 from collections.abc import Mapping
 from typing import Any
@@ -17,6 +19,13 @@ class Flag:
         self.options = options | ({"metavar": metavar} if metavar else {})
 
 
+def _json_object(text: str) -> dict[str, Any]:
+    with contextlib.suppress(ValueError):
+        if isinstance(found := json.loads(text), dict):
+            return found
+    raise argparse.ArgumentTypeError(f"""{text} is no JSON object, such as '{{"g": 5}}'""")
+
+
 FLAGS = {
     "path": Flag("PATH", "The file or folder to read."),
     "paths": Flag("PATH", "Datasets.", nargs="+"),
@@ -30,9 +39,10 @@ FLAGS = {
     "--draft": Flag("", "Print the beginning of a mapping instead.", action="store_true"),
     "--dry-run": Flag("PATH", "A dataset; for an imitation policy, also a video."),
     "--env": Flag("ENV", "A built-in environment, or Gymnasium's [module:]Id."),
+    "--env-kwargs": Flag("JSON", """For its constructor, such as '{"g": 5}'.""", type=_json_object),
     "--episode": Flag("N", "Which of those with pictures. Default: 0.", type=int),
     "--episodes": Flag("N", "How many episodes to play.", type=int),
-    "--expert": Flag("RUN", "Who acts: a run, or random. Default: the shipped expert."),
+    "--expert": Flag("RUN", "A run, random, or module:function. Default: the shipped one."),
     "--format": Flag("", "Default: the task's own.", choices=["mp4", "lerobot"]),
     "--fps": Flag("N", "The learner's decisions a second. Default: 20.", type=float),
     "--host": Flag("HOST", "Default: 127.0.0.1, which only this computer reaches."),

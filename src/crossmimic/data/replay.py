@@ -61,6 +61,10 @@ class Replay:
             self._column_like(name, kept)[send(rows, self._device)] = kept
         self.added += count
 
+    def rows(self, start: int, stop: int | None = None) -> Rows:
+        """A slice of those that it holds, from the oldest to the newest."""
+        return np.arange(self.added - len(self), self.added)[start:stop] % self._capacity
+
     def take(self, column: str, rows: Rows) -> Tensor:
         values = self._columns[column].index_select(0, send(rows.ravel(), self._device))
         return values.view(*rows.shape, *values.shape[1:])

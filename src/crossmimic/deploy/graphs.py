@@ -51,8 +51,10 @@ class PixelGraph(nn.Module):
     def forward(self, *tensors: Tensor) -> Tensor:
         policy = self.policy
         planes = policy.perception(fit(tensors[0], policy.vision.size, policy.sees_whole))
-        low, high = map(torch.tensor, policy.action_range)
         features = policy.with_sensors(policy.encoder(planes.flatten(0, 1)[None]), tensors[1:])
+        if (first := policy.spec.first_choice) is not None:
+            return first + torch.argmax(policy(features), 1)
+        low, high = map(torch.tensor, policy.spec.bounds)
         share = (policy(features).view(low.shape) + 1) / 2
         return torch.lerp(low, high, share)[None]
 

@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.types import Vector
-from crossmimic.envs.registry import Env
+from crossmimic.envs.scene import Env
 
 REWARD = "reward"
 """What `step` returns. Other rewards are entries of its `info`."""

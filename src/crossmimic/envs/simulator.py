@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from crossmimic.core.commands import Commands
 from crossmimic.core.errors import UserError
 from crossmimic.core.pictures import fit
 from crossmimic.core.types import Frames, Step, Vector
 from crossmimic.envs.observations import REWARD, read_reward, sensors
-from crossmimic.envs.registry import Env
+from crossmimic.envs.scene import Env
 
 
 class Simulator:
@@ -19,10 +20,8 @@ class Simulator:
     def __init__(
         self, env: Env, action_repeat: int, size: int | None, reward: str = REWARD
     ) -> None:
-        assert isinstance(env.action_space, spaces.Box)
-        self.env = env
-        self.action_low, self.action_high = env.action_space.low, env.action_space.high
-        self.action_dim = self.action_low.size
+        self.env, self.commands = env, commands_of(env)
+        self.action_dim = self.commands.bounds[0].size
         self.state_dim = read_state(env, env.observation_space.sample()).size
         self.decision_rate: float = env.metadata["render_fps"] / action_repeat
         self._action_repeat = action_repeat
@@ -33,15 +32,13 @@ class Simulator:
         return Step(self._frame(), read_state(self.env, self._observation))
 
     def step(self, action: Vector) -> Step:
-        low, high = self.action_low, self.action_high
-        command = np.clip(low + (action.reshape(low.shape) + 1) / 2 * (high - low), low, high)
+        command = self.commands.command(action)
         return self._repeat(lambda _: command)[0]
 
     def follow(self, controller: Callable[[Any], Vector]) -> tuple[Step, Vector]:
         """A decision in which `controller` commands each control step, and its mean action."""
         step, commands = self._repeat(controller)
-        share = (np.mean(commands, 0) - self.action_low) / (self.action_high - self.action_low)
-        return step, np.clip(2 * share - 1, -1, 1).ravel().astype(np.float32)
+        return step, np.mean([*map(self.commands.action, commands)], 0, np.float32)
 
     def _repeat(self, controller: Callable[[Any], Vector]) -> tuple[Step, list[Vector]]:
         commands, rewards = [], []
@@ -60,6 +57,14 @@ class Simulator:
         frame = render(self.env)
         # How an oblong one is framed is for the policy to say.
         return fit(frame, self._size) if frame.shape[0] == frame.shape[1] else frame
+
+
+def commands_of(env: Env) -> Commands:
+    if isinstance(space := env.action_space, spaces.Discrete):
+        ones = np.ones(space.n)
+        return Commands(action_low=[*-ones], action_high=[*ones], first_choice=int(space.start))
+    assert isinstance(space, spaces.Box)
+    return Commands(action_low=space.low.tolist(), action_high=space.high.tolist())
 
 
 def render(env: Env) -> Frames:

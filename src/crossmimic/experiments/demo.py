@@ -10,7 +10,7 @@ from crossmimic.algorithms.eb_laifo.train import imitate
 from crossmimic.algorithms.egobridge.train import cotrain
 from crossmimic.core.files import StrPath, read_toml
 from crossmimic.core.settings import Checked, RunSettings
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 from crossmimic.experiments.filming import film
 from crossmimic.experiments.pool import Pool, free_cores
 from crossmimic.experiments.tables import TABLES, CotrainTable, Recording

@@ -3,7 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import make_env
 from crossmimic.experiments import cameras
 from crossmimic.experiments.tables import Recording
 from crossmimic.tools.record import record, shipped_expert

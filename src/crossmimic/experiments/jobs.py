@@ -17,7 +17,8 @@ from crossmimic.algorithms.egobridge import config as cotrain_settings
 from crossmimic.algorithms.egobridge.train import cotrain
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import write_text
-from crossmimic.envs.registry import imitate_defaults, make_env
+from crossmimic.envs.registry import find_task
+from crossmimic.envs.scene import make_env
 from crossmimic.experiments.filming import film
 from crossmimic.experiments.results import Result
 from crossmimic.experiments.tables import CotrainTable, ImitationTable, Recording
@@ -90,7 +91,7 @@ class Plan:
         if variant.endswith(SHORT):
             with contextlib.closing(make_env(env, look)) as trial:
                 whole = imitation_settings.resolve(
-                    method, self.preset, given, trial.metadata, imitate_defaults(env)
+                    method, self.preset, given, trial.metadata, find_task(env).imitate_defaults
                 )
             given |= shortened(whole)
         given |= {key: self._folder(each) for key, each in self._footage(name, variant).items()}

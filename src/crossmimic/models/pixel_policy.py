@@ -21,7 +21,7 @@ from crossmimic.models.policy import ActorPolicy, ActorSpec
 SENSING = "pixels+sensors"
 
 
-class PixelSpec(ActorSpec):
+class PixelSpec(ActorSpec, frozen=True):
     vision: VisionSettings
     sensors: dict[str, int] = Field(default_factory=dict)
     """Name -> length."""

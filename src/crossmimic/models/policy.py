@@ -4,23 +4,18 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 
+from crossmimic.core.commands import Commands
 from crossmimic.core.types import Vector
 from crossmimic.models.layers import mlp
 from crossmimic.models.weights import write_tensors
 
 
-class ActorSpec(BaseModel):
+class ActorSpec(Commands, frozen=True):
     """All that it takes to rebuild a policy around its weights."""
 
-    model_config = ConfigDict(frozen=True)
-
-    action_low: list[Any]
-    action_high: list[Any]
     action_repeat: int
     width: int
     layer_norm: bool
@@ -35,9 +30,8 @@ class ActorPolicy(nn.Module, ABC):
 
     def __init__(self, spec: ActorSpec, feature_dim: int) -> None:
         super().__init__()
-        self._spec = spec
-        self.action_range = np.array([spec.action_low, spec.action_high], np.float32)
-        self.action_dim, self.action_repeat = self.action_range[0].size, spec.action_repeat
+        self.spec = spec
+        self.action_dim, self.action_repeat = spec.bounds[0].size, spec.action_repeat
         self.actor = mlp(feature_dim, spec.width, self.action_dim, layer_norm=spec.layer_norm)
         self._steps = 0
 
@@ -71,12 +65,10 @@ class ActorPolicy(nn.Module, ABC):
         """The action in the environment's units. Call once per control step."""
         if self._steps % self.action_repeat == 0:
             self.perceive(observation)
-            low, high = self.action_range
-            share = (self.decide().reshape(low.shape) + 1) / 2
-            self._held: Vector = np.clip(low + share * (high - low), low, high)
+            self._held: Vector = self.spec.command(self.decide())
         self._steps += 1
         return self._held.copy()
 
     def save(self, path: Path) -> None:
-        metadata = {"observes": self.observes, "spec": self._spec.model_dump_json()}
+        metadata = {"observes": self.observes, "spec": self.spec.model_dump_json()}
         write_tensors(path, self.state_dict(), metadata)

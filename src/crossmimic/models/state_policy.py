@@ -9,7 +9,7 @@ from crossmimic.models.layers import Standardizer
 from crossmimic.models.policy import ActorPolicy, ActorSpec
 
 
-class StateSpec(ActorSpec):
+class StateSpec(ActorSpec, frozen=True):
     state_dim: int
 
 

@@ -17,13 +17,13 @@ from crossmimic.core.online_settings import VisionSettings
 from crossmimic.core.types import Frames, Policy
 from crossmimic.data import video
 from crossmimic.data.chunks import ChunkBatch
+from crossmimic.envs.scene import EnvLike
 from crossmimic.models.chunk_policy import ChunkPolicy
 from crossmimic.report import curves
 from crossmimic.report.domains import compare_domains, draw_inferred
 from crossmimic.report.motion import plot_motion
 from crossmimic.report.pictures import beside_events, enlarged
 from crossmimic.training.console import figure
-from crossmimic.training.evaluation import open_env
 from crossmimic.training.folder import Run
 from crossmimic.training.policies import load_policy
 from crossmimic.training.rollout import Rollout, play
@@ -41,10 +41,13 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def write_report(run: Run, others: Sequence[Run] = ()) -> Path:
+def write_report(run: Run, others: Sequence[Run] = (), env: EnvLike | None = None) -> Path:
     """Film the run's policy and write its page. The curves include those of `others`."""
     config, policy, curve = run.config, load_policy(run.path), run.metrics()
-    shown = _across_bodies(run, policy) if isinstance(policy, ChunkPolicy) else _alone(run, policy)
+    if isinstance(policy, ChunkPolicy):
+        shown = _across_bodies(run, policy, env)
+    else:
+        shown = _alone(run, policy, env)
     unit = "updates" if config.kind == "cotrain" else "control steps"
     compared = {str(each.path): each.metrics() for each in (run, *others)}
     logged = dict.fromkeys(name for row in curve for name in row)
@@ -65,9 +68,9 @@ def write_report(run: Run, others: Sequence[Run] = ()) -> Path:
     return run.report_path
 
 
-def _alone(run: Run, policy: Policy) -> dict[str, Any]:
+def _alone(run: Run, policy: Policy, env: EnvLike | None) -> dict[str, Any]:
     vision = VisionSettings.among(run.config.settings)
-    (played,), fps = _film(run, policy, vision.size, episodes=1)
+    (played,), fps = _film(run, policy, env, vision.size, episodes=1)
     repeat = run.config.settings["action_repeat"]
     clips = {}
     if run.has_tensors("videos"):
@@ -81,7 +84,7 @@ def _alone(run: Run, policy: Policy) -> dict[str, Any]:
     return {"clips": clips, **_video(run, [played])}
 
 
-def _across_bodies(run: Run, policy: ChunkPolicy) -> dict[str, Any]:
+def _across_bodies(run: Run, policy: ChunkPolicy, env: EnvLike | None) -> dict[str, Any]:
     stored = run.tensors("samples")
     samples = [ChunkBatch(**stored[str(index)]) for index in range(len(stored))]
     shown: dict[str, Any] = {"comparisons": compare_domains(policy, samples)}
@@ -91,14 +94,16 @@ def _across_bodies(run: Run, policy: ChunkPolicy) -> dict[str, Any]:
     if run.config.env is None:
         return shown
     episodes = min(run.config.settings["eval_episodes"], _MAX_ROLLOUTS)
-    return shown | _video(run, _film(run, policy, policy.spec.network.size, episodes)[0])
+    return shown | _video(run, _film(run, policy, env, policy.spec.network.size, episodes)[0])
 
 
-def _film(run: Run, policy: Policy, size: int, episodes: int) -> tuple[list[Rollout], float]:
+def _film(
+    run: Run, policy: Policy, env: EnvLike | None, size: int, episodes: int
+) -> tuple[list[Rollout], float]:
     """Write the first evaluation episodes side by side. Returns them, and their frame rate."""
-    with closing(open_env(run)) as env:
-        played = [play(policy, env, seed, film_size=size) for seed in range(episodes)]
-        fps = env.metadata["render_fps"]
+    with closing(run.scene(env).make()) as made:
+        played = [play(policy, made, seed, film_size=size) for seed in range(episodes)]
+        fps = made.metadata["render_fps"]
     rows = (
         np.concatenate([each.frames[min(step, len(each.frames) - 1)] for each in played], 1)
         for step in range(max(len(each.frames) for each in played))

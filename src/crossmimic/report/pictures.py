@@ -1,18 +1,20 @@
 """Frames beside their events."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
+from PIL import Image, ImageDraw
 
 from crossmimic.core.errors import UserError
-from crossmimic.core.files import StrPath, require_new_file
+from crossmimic.core.files import StrPath, replacing, require_new_file
 from crossmimic.core.online_settings import Framing, VisionSettings
 from crossmimic.core.types import Frames
 from crossmimic.data import video
 from crossmimic.data.footage import Footage
 from crossmimic.data.framing import Picture
+from crossmimic.data.packed_frames import Planes
 from crossmimic.data.video_files import open_videos
 from crossmimic.training import console
 from crossmimic.training.watching import watch
@@ -42,6 +44,22 @@ def enlarged(picture: Frames) -> Frames:
     """Repeat pixels up to about 256 rows, or a video's compression would smear single events."""
     factor = max(256 // len(picture), 1)
     return picture.repeat(factor, 0).repeat(factor, 1)
+
+
+def write_strips(path: Path, strips: Mapping[str, Planes]) -> None:
+    """A titled row for each strip of planes, (pictures, channels, size, size)."""
+    rows = []
+    for title, planes in strips.items():
+        is_events = planes.shape[1] == 1
+        shown = _EVENT_COLOURS[planes[:, 0]] if is_events else planes.transpose(0, 2, 3, 1) ^ -128
+        framed = np.pad(
+            shown.astype(np.uint8), ((0, 0), (8, 1), (1, 1), (0, 0)), constant_values=255
+        )
+        row = Image.fromarray(np.hstack([*framed]).repeat(2, 0).repeat(2, 1))
+        ImageDraw.Draw(row).text((2, 0), title, "black", font_size=13)
+        rows.append(np.asarray(row))
+    with replacing(path) as draft:
+        Image.fromarray(np.vstack(rows)).save(draft)
 
 
 def require_new_video(out: StrPath) -> Path:

@@ -18,7 +18,8 @@ from crossmimic.data.footage import Footage
 from crossmimic.data.framing import Picture
 from crossmimic.data.video import write_video
 from crossmimic.data.video_files import find_videos
-from crossmimic.envs.registry import find_task, make_env
+from crossmimic.envs.registry import find_task
+from crossmimic.envs.scene import make_env
 from crossmimic.envs.simulator import picture_aspect
 from crossmimic.report.pictures import beside_events, enlarged, require_new_video
 from crossmimic.tools.record import demonstrator

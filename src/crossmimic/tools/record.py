@@ -1,8 +1,12 @@
 """Record an expert. The files are all that passes from it to a learner."""
 
-from collections.abc import Iterator
+import os
+import pkgutil
+import re
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,13 +16,17 @@ from crossmimic.core.types import Body, Episode, Policy, unnamed
 from crossmimic.data.lerobot.info import STATE
 from crossmimic.data.lerobot.writer import write_lerobot
 from crossmimic.data.video import write_video
-from crossmimic.envs.random_actions import RandomActions
-from crossmimic.envs.registry import Env, find_task, make_env
+from crossmimic.envs.demonstrators import Model, RandomActions, UsersExpert
+from crossmimic.envs.guard import located
+from crossmimic.envs.registry import find_task
+from crossmimic.envs.scene import Env, EnvLike, Scene
 from crossmimic.envs.simulator import read_proprioception
 from crossmimic.training import console, rollout
 from crossmimic.training.evaluation import require_fit
 from crossmimic.training.folder import require_unused
 from crossmimic.training.policies import load_policy, read_policy
+
+Expert = StrPath | Callable[[Any], Any] | Model
 
 _FORMATS = ("mp4", "lerobot")
 
@@ -32,29 +40,64 @@ def shipped_expert(env: str) -> Policy:
     return read_policy(expert) if isinstance(expert, Path) else expert(env)
 
 
-def demonstrator(env: str, scene: Env, expert: StrPath | None) -> Policy:
-    """The shipped expert, a run's policy, or `random` actions."""
+def demonstrator(name: str, env: Env, expert: Expert | None) -> Policy:
     if expert == "random":
-        return RandomActions(scene)
-    policy = shipped_expert(env) if expert is None else load_policy(expert)
-    require_fit(policy, scene, "The expert")
+        return RandomActions(env)
+    if isinstance(expert, str | os.PathLike) and not Path(expert).is_dir():
+        if Path(expert).suffix == ".zip":
+            raise UserError(
+                f"{expert} would have to be unpickled, which can run any code. If you trust it, "
+                "load it in Python, and give the model to crossmimic.record as expert=."
+            )
+        if re.fullmatch(r"[\w.]+:[\w.]+", str(expert)):
+            expert = _imported(str(expert))
+    if callable(expert) or isinstance(expert, Model):
+        return UsersExpert(env, expert)
+    policy = shipped_expert(name) if expert is None else load_policy(expert)
+    require_fit(policy, env, "The expert")
     return policy
 
 
+def _imported(name: str) -> Any:
+    try:
+        found = pkgutil.resolve_name(name)
+    except Exception as error:  # The module is the user's.
+        raise UserError(f"Cannot load the expert {name}, {located(error)}") from error
+    if not (callable(found) or isinstance(found, Model)):
+        raise UserError(f"The expert {name} is no function, and no Stable-Baselines3 model.")
+    return found
+
+
 def record(
-    env: str,
+    env: EnvLike,
     out: StrPath,
     episodes: int,
     *,
+    env_kwargs: Mapping[str, Any] = {},
     look: str = "default",
     seed: int = 0,
     format: str | None = None,
-    expert: StrPath | None = None,
+    expert: Expert | None = None,
     size: int | None = None,
     max_steps: int = rollout.MAX_EPISODE_STEPS,
 ) -> list[float]:
-    """Write a frame per control step, as MP4 files or as LeRobot. Returns the episodes' scores."""
-    task = find_task(env)
+    """Film an expert, a frame per control step, and return the episodes' scores.
+
+    Args:
+        env: a task's name, Gymnasium's `[module:]Id`, an environment, or a function that makes one.
+        out: a new or empty folder.
+        episodes: how many to play.
+        env_kwargs: for the environment's constructor.
+        look: its appearance.
+        seed: another one gives other episodes.
+        format: `mp4` or `lerobot`, which adds actions and states. By default the task's own.
+        expert: a run, `random`, a function from observations to actions, a Stable-Baselines3
+            model, or either of those as `module:name`. By default the task's own.
+        size: the frames' shorter side.
+        max_steps: where episodes are cut.
+    """
+    name = Scene(env).name
+    task = find_task(name)
     format, size = format or task.format, task.size if size is None else size
     if format not in _FORMATS:
         raise unknown_name("format", format, _FORMATS)
@@ -66,10 +109,10 @@ def record(
         raise UserError(f"--max-steps must be from 1 to {rollout.MAX_EPISODE_STEPS}.")
     folder, scores = require_unused(out), []
     with (
-        closing(make_env(env, look, size)) as scene,
+        closing(Scene(env, look, size, env_kwargs).make()) as scene,
         console.progress_bar("Recording", episodes) as show,
     ):
-        policy = demonstrator(env, scene, expert)
+        policy = demonstrator(name, scene, expert)
 
         def rollouts() -> Iterator[rollout.Rollout]:
             for index in range(episodes):
@@ -86,14 +129,14 @@ def record(
             for index, played in enumerate(rollouts()):
                 write_video(folder / f"episode_{index:05}.mp4", played.frames, fps)
         elif task.write_dataset:
-            task.write_dataset(env, folder, rollouts(), size)
+            task.write_dataset(name, folder, rollouts(), size)
         else:
             write_lerobot(
                 folder,
                 (_episode(played, scene) for played in rollouts()),
                 fps=fps,
-                body=_body(env, scene, policy),
-                task=scene.metadata.get("task", env),
+                body=_body(name, scene),
+                task=scene.metadata.get("task", name),
             )
     return scores
 
@@ -103,14 +146,14 @@ def _episode(played: rollout.Rollout, env: Env) -> Episode:
     return Episode(
         np.arange(len(state)) / env.metadata["render_fps"],
         {"observation.image": np.stack(played.frames), **({STATE: state} if state.size else {})},
-        np.stack(played.actions).reshape(len(state), -1),
+        np.array(played.actions, np.float32).reshape(len(state), -1),
         np.array(played.rewards, np.float32),
     )
 
 
-def _body(name: str, env: Env, policy: Policy) -> Body:
+def _body(name: str, env: Env) -> Body:
     state_dim = read_proprioception(env, env.observation_space.sample()).size
     body: Body = env.metadata.get(
-        "body", Body(name, unnamed(policy.action_dim), unnamed(state_dim))
+        "body", Body(name, unnamed(np.size(env.action_space.sample())), unnamed(state_dim))
     )
     return body

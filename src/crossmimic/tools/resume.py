@@ -1,6 +1,7 @@
 """Continue a run of any kind."""
 
 from contextlib import nullcontext
+from pathlib import Path
 
 from crossmimic.algorithms.ddpg.train import continue_expert
 from crossmimic.algorithms.eb_laifo.train import continue_imitation
@@ -8,6 +9,7 @@ from crossmimic.algorithms.egobridge.train import continue_cotraining
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.settings import RunSettings
+from crossmimic.envs.scene import EnvLike
 from crossmimic.training import distributed
 from crossmimic.training.checkpoints import LATEST, recover
 from crossmimic.training.folder import Run
@@ -19,8 +21,11 @@ _CONTINUE = {
 }
 
 
-def resume(path: StrPath, steps: int | None = None) -> Run:
-    """Train on from the last good checkpoint, to the run's own end or to `steps`."""
+def resume(path: StrPath, steps: int | None = None, *, env: EnvLike | None = None) -> Path:
+    """Train on from the last good checkpoint, to the run's own end or to `steps`.
+
+    If the run's environment was an object or a factory, give that again as `env`.
+    """
     run = Run.open(path)
     with distributed.assembled(), run.locked() if distributed.leads() else nullcontext():
         if distributed.leads():
@@ -33,8 +38,8 @@ def resume(path: StrPath, steps: int | None = None) -> Run:
             run.config.settings["steps"] = steps
             if distributed.leads():
                 run.save_config()
-        _CONTINUE[run.config.kind](run)
-    return run
+        _CONTINUE[run.config.kind](run, env)
+    return run.path
 
 
 def _steps_done(run: Run) -> int:

@@ -13,7 +13,7 @@ from torch import Tensor
 from crossmimic.core.errors import UserError, missing_extra
 from crossmimic.core.settings import RunSettings
 from crossmimic.core.types import Learner, Policy, Tree
-from crossmimic.envs.registry import Env, Scene
+from crossmimic.envs.scene import Env, Scene
 from crossmimic.training import console, distributed, rollout
 from crossmimic.training.env_pool import EnvPool, open_env_pool
 from crossmimic.training.folder import Run
@@ -59,7 +59,7 @@ class Curve:
         self.settle(wait=True)
         means = self._means(step)
         self._sums, self._counts = {}, Counter()
-        warnings = learner.diagnose(means) if means else []
+        warnings = [*scores.get("warnings", ()), *(learner.diagnose(means) if means else ())]
         row = {"step": step, "wall_s": seconds, **scores, **means, "warnings": warnings}
         if self._pool is None:
             self._write(row)
@@ -83,8 +83,10 @@ class Curve:
     def _write(self, row: Tree) -> None:
         step = row["step"]
         numbers = {name: value for name, value in row.items() if isinstance(value, float)}
-        name = next((name for name in numbers if name != "wall_s"), "wall_s")
-        console.say(f"step {step:>7}   {name} {console.figure(numbers[name]):>7}   {self._left}")
+        first = next((name for name in numbers if name != "wall_s"), "wall_s")
+        shown = (name for name in numbers if name in (first, "motion_gap"))
+        figures = "   ".join(f"{name} {console.figure(numbers[name]):>7}" for name in shown)
+        console.say(f"step {step:>7}   {figures}   {self._left}")
         for warning in row["warnings"]:
             if not any(warning in earlier["warnings"] for earlier in self._rows):
                 console.warn(warning)

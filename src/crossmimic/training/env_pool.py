@@ -6,7 +6,7 @@ from concurrent.futures import Executor, Future
 from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
-from crossmimic.envs.registry import Env, Scene
+from crossmimic.envs.scene import Env, Scene
 from crossmimic.training.stopping import interruptible
 from crossmimic.training.workers import Here, processes
 
@@ -44,8 +44,8 @@ class _Outcome(Future[T]):
 def open_env_pool(scene: Scene, workers: int) -> Iterator[EnvPool]:
     """With no `workers`, or an environment that only this process knows, work is done here."""
     with ExitStack() as stack:
-        if workers and scene.is_importable:
-            yield EnvPool(stack.enter_context(processes(workers)), functools.partial(_kept, scene))
+        if workers and (sent := scene.portable()):
+            yield EnvPool(stack.enter_context(processes(workers)), functools.partial(_kept, sent))
         else:
             env = interruptible(scene.make)
             stack.callback(interruptible, env.close)

@@ -1,15 +1,19 @@
 """Score a stored run."""
 
+from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
+from typing import Any
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.types import Policy
 from crossmimic.envs.observations import sensor_columns
-from crossmimic.envs.registry import Env, make_env
+from crossmimic.envs.scene import Env, EnvLike
 from crossmimic.envs.simulator import Simulator, read_proprioception, wrist_cameras
 from crossmimic.models.chunk_policy import ChunkPolicy
 from crossmimic.models.pixel_policy import PixelPolicy
+from crossmimic.models.policy import ActorPolicy
 from crossmimic.training import rollout
 from crossmimic.training.folder import Run
 from crossmimic.training.policies import load_policy
@@ -18,7 +22,8 @@ from crossmimic.training.policies import load_policy
 def evaluate(
     run: StrPath,
     *,
-    env: str | None = None,
+    env: EnvLike | None = None,
+    env_kwargs: Mapping[str, Any] | None = None,
     look: str | None = None,
     episodes: int = 10,
     seed: int = 0,
@@ -29,23 +34,11 @@ def evaluate(
     """
     if episodes < 1 or not 0 <= seed < 2**63:
         raise UserError("--episodes must be at least 1, and --seed from 0 to 2**63.")
-    policy = load_policy(run)
-    with closing(open_env(Run.open(run), env, look)) as scene:
-        require_fit(policy, scene, f"The policy of {run}")
-        return rollout.score(policy, scene, episodes, seed)
-
-
-def open_env(run: Run, name: str | None = None, look: str | None = None) -> Env:
-    """The run's own environment and look, unless others are named."""
-    config = run.config
-    if not (name := name or config.env):
-        raise UserError(
-            f"{run.path} was trained without an environment. Name one with --env, or give "
-            "recordings with --data."
-        )
-    # A co-trained policy scales its frames down itself, as it did those of its datasets.
-    size = None if config.kind == "cotrain" else config.settings.get("size")
-    return make_env(name, look or config.look, size)
+    policy, scene = load_policy(run), Run.open(run).scene(env)
+    kwargs = scene.kwargs if env_kwargs is None else env_kwargs
+    with closing(replace(scene, look=look or scene.look, kwargs=kwargs).make()) as made:
+        require_fit(policy, made, f"The policy of {run}")
+        return rollout.score(policy, made, episodes, seed)
 
 
 def require_fit(policy: Policy, env: Env, subject: str) -> None:
@@ -61,6 +54,13 @@ def require_fit(policy: Policy, env: Env, subject: str) -> None:
             f"{subject} has {policy.action_dim} actions and reads {policy.state_dim} numbers of "
             f"state; the environment has {offered[0]} and {offered[1]}. Use an --env that fits."
         )
+    if isinstance(policy, ActorPolicy | ChunkPolicy):
+        first = policy.spec.first_choice if isinstance(policy, ActorPolicy) else None
+        if first != simulator.commands.first_choice:
+            raise UserError(
+                f"{subject} has other actions than the environment's {env.action_space}. "
+                "Use an --env that fits."
+            )
     if not isinstance(policy, ChunkPolicy):
         return
     inputs, body = policy.spec.inputs, policy.rig.spec.body

@@ -14,7 +14,7 @@ from torch import nn
 from crossmimic.core.online_settings import OnlineSettings
 from crossmimic.core.types import Step, Vector
 from crossmimic.envs.observations import REWARD
-from crossmimic.envs.registry import Env
+from crossmimic.envs.scene import Env
 from crossmimic.envs.simulator import Simulator
 from crossmimic.training.rollout import MAX_EPISODE_STEPS
 

@@ -13,6 +13,7 @@ from torch import Tensor
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath, cannot_write, write_text
 from crossmimic.core.types import Tree
+from crossmimic.envs.scene import EnvLike, Scene
 from crossmimic.models.weights import Damaged, read_tensors, write_tensors
 from crossmimic.training.migration.config import upgraded_config
 
@@ -34,6 +35,7 @@ class RunConfig(BaseModel):
     format_version: int = FORMAT_VERSION
     kind: Literal["imitate", "cotrain", "expert"]
     env: str | None
+    env_kwargs: dict[str, Any] = {}
     look: str = "default"
     method: str
     preset: str
@@ -80,6 +82,19 @@ class Run:
             return cls(Path(path), RunConfig.model_validate(upgraded_config(stored)))
         except (ValueError, KeyError, TypeError) as error:
             raise Damaged(file, error) from error
+
+    def scene(self, env: EnvLike | None = None) -> Scene:
+        """The one that it trains in. An `env` that was given in Python must be given again."""
+        config = self.config
+        if not (env := env or config.env):
+            raise UserError(
+                f"{self.path} was trained without an environment. Name one with --env, or give "
+                "recordings with --data."
+            )
+        # A co-trained policy scales its frames down itself, as it did those of its datasets.
+        size = None if config.kind == "cotrain" else config.settings.get("size")
+        is_same = Scene(env).name == config.env
+        return Scene(env, config.look, size, config.env_kwargs if is_same else {})
 
     @contextmanager
     def locked(self) -> Iterator[None]:

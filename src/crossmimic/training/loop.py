@@ -11,7 +11,7 @@ import torch
 from crossmimic.core.errors import Setback
 from crossmimic.core.settings import RunSettings
 from crossmimic.core.types import Learner, Tree
-from crossmimic.envs.registry import Scene
+from crossmimic.envs.scene import Scene
 from crossmimic.models.devices import prepare_torch, seed_torch
 from crossmimic.models.weights import Damaged
 from crossmimic.training import console, distributed

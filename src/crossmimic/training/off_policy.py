@@ -108,7 +108,6 @@ class OffPolicyLearner(nn.Module, ABC):
 def actor_fields(simulator: Simulator, settings: OnlineSettings) -> dict[str, Any]:
     """The part of a policy's spec that does not depend on what it observes."""
     return {
-        "action_low": simulator.action_low.tolist(),
-        "action_high": simulator.action_high.tolist(),
+        **simulator.commands.model_dump(),
         **settings.model_dump(include={"action_repeat", "width", "layer_norm"}),
     }

@@ -5,6 +5,7 @@ Episodes are requested and taken in at fixed steps, so a run does not depend on 
 
 import copy
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack
 from typing import TypeVar
@@ -16,7 +17,7 @@ import torch
 from crossmimic.core.errors import UserError
 from crossmimic.core.online_settings import OnlineSettings
 from crossmimic.core.types import Tree
-from crossmimic.envs.registry import Scene
+from crossmimic.envs.scene import Scene
 from crossmimic.models.weights import dense
 from crossmimic.training import console, distributed
 from crossmimic.training.curve import diverged
@@ -46,13 +47,18 @@ class OnlineLoop(Loop):
     _pool: EnvPool
 
     def __init__(
-        self, run: Run, settings: OnlineSettings, learner: OffPolicyLearner, scene: Scene
+        self,
+        run: Run,
+        settings: OnlineSettings,
+        learner: OffPolicyLearner,
+        scene: Scene,
+        measure: Callable[[], Tree] = dict,
     ) -> None:
         self._collected = self._episodes = 0
         self._requests: deque[EpisodeRequest] = deque()
         self._playing: deque[Future[Played]] = deque()
         self._explorer = copy.deepcopy(learner.explorer).cpu()
-        super().__init__(run, settings, learner, scene)
+        super().__init__(run, settings, learner, scene, measure)
         if settings.steps <= settings.update_from:
             console.warn(f"Nothing is learned before step {settings.update_from}. Raise --steps.")
 

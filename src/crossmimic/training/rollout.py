@@ -12,8 +12,9 @@ import torch
 from crossmimic.core.errors import ImpossibleObservation
 from crossmimic.core.pictures import fit, scaled
 from crossmimic.core.types import Frames, Policy, Vector
+from crossmimic.envs.demonstrators import OBSERVATION
 from crossmimic.envs.observations import sensors
-from crossmimic.envs.registry import Env
+from crossmimic.envs.scene import Env
 from crossmimic.envs.simulator import read_proprioception, read_state, render, render_wrists
 from crossmimic.models.chunk_policy import ChunkPolicy
 from crossmimic.models.pixel_policy import SENSING, PixelPolicy
@@ -121,6 +122,8 @@ def _penalties(env: Env, action: Vector, steps: int) -> float:
 
 
 def seen_by(policy: Policy, env: Env, observation: Any) -> Any:
+    if policy.observes == OBSERVATION:
+        return observation
     if policy.observes == SENSING:
         return {**sensors(env, observation), "pixels": render(env)}
     if not isinstance(policy, ChunkPolicy):

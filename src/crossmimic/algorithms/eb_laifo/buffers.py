@@ -18,6 +18,7 @@ from crossmimic.data import packed_frames
 from crossmimic.data.replay import Replay, Rows
 from crossmimic.ops.transfer import send
 from crossmimic.training.exploration import Columns
+from crossmimic.training.migration.replay import with_endings
 
 Source = Literal["agent", "expert", "learner_prior", "video_prior"]
 
@@ -57,8 +58,10 @@ class ImitationBatch(NamedTuple):
     """(2, batch, action_dim): those that led to each observation."""
     mask: Tensor
     """(batch, n_step): false past an episode's end."""
-    task: tuple[Tensor, Tensor] | None
-    """Its weighted rewards, (batch, n_step), and whether it goes on after them, (batch,)."""
+    alive: Tensor
+    """(batch,): false where the episode terminates with the transition."""
+    task: Tensor | None
+    """Its weighted rewards, (batch, n_step)."""
     progress: Tensor | None
     """The rewards for progress along the videos, (batch, n_step)."""
     best: Tensor | None
@@ -71,7 +74,7 @@ def varied(augmented: bool) -> View:
 
 
 class Buffers:
-    """Without a `task_weight`, they hold neither the task's reward nor how an episode ended."""
+    """Without a `task_weight`, they do not hold the task's reward."""
 
     def __init__(
         self,
@@ -89,7 +92,7 @@ class Buffers:
         }
         self._progress_weight = settings.video_weight * settings.progress_share
         for episode in footage.get("init", {}).values():
-            self.add({name: column.numpy() for name, column in episode.items()})
+            self.add({name: column.numpy() for name, column in with_endings(episode).items()})
 
     def add(self, episode: Columns) -> None:
         # The learned reward changes, and so cannot rank episodes.
@@ -102,7 +105,7 @@ class Buffers:
 
     def sample(self, step: int, random: np.random.Generator) -> ImitationBatch:
         settings, agent = self._settings, self.agent
-        starts, best, task = agent.draw(settings.batch, random), None, None
+        starts, best = agent.draw(settings.batch, random), None
         if settings.best_share and len(self.best):
             # With no reward to rank them the first episodes stay, and must not hold it back.
             ranked = self._progress_weight or settings.task_weight
@@ -110,8 +113,6 @@ class Buffers:
             best = random.random(settings.batch) < share
             starts[best] = self.best.draw(int(best.sum()), random)
         own = agent.transitions(starts, settings.n_step)
-        if settings.task_weight:
-            task = agent.take("reward", own.rows[:, 1:]), agent.take("alive", own.ends[1])
 
         drawn: dict[Source, tuple[Replay, Rows]] = {
             "agent": (agent, own.ends),
@@ -128,7 +129,8 @@ class Buffers:
             actions=agent.take("action", own.rows[:, 1]),
             previous_actions=agent.take("action", own.ends),
             mask=send(own.mask, settings.device),
-            task=task,
+            alive=agent.take("alive", own.ends[1]),
+            task=agent.take("reward", own.rows[:, 1:]) if settings.task_weight else None,
             progress=agent.take("progress", own.rows[:, 1:]) if self._progress_weight else None,
             best=None if best is None else send(best, settings.device),
         )

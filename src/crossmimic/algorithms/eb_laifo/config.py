@@ -148,6 +148,7 @@ _FAST: Mapping[str, Any] = {
     "noise_end": 0.2,
     "noise_steps": 40_000,
     "short_episodes_until": 200_000,
+    "saturation_weight": 1,
 }
 
 PRESETS: Mapping[str, Mapping[str, Any]] = {
@@ -229,7 +230,6 @@ METHODS: Registry[Method] = Registry(
 
 FROM_INIT: Mapping[str, Any] = {
     "best_share": 0.25,
-    "saturation_weight": 1,
     "random_steps": 0,
     "update_from": 0,
     "noise_start": 0.3,
@@ -246,8 +246,8 @@ def resolve(
 ) -> ImitationSettings:
     """The preset, changed by the method, changed by `overrides`.
 
-    The environment's `metadata` may turn on its sensors and its reward. A built-in task's `recipe`
-    changes the preset `fast`.
+    The environment's `metadata` may turn on its sensors and its reward. `recipe` changes the preset
+    before the method does.
     """
     chosen = METHODS[method]
     if not isinstance(chosen, Method):
@@ -261,7 +261,7 @@ def resolve(
         )
     described = {name: metadata[name] for name in ("sensors", "task_weight") if name in metadata}
     implied = {"task_weight": 1} if "task_reward" in overrides else {}
-    base = {**described, **implied, **PRESETS[preset], **(recipe if preset == "fast" else {})}
+    base = {**described, **implied, **PRESETS[preset], **recipe}
     settings = chosen.settings.parse({**base, **chosen.defaults, **overrides})
     if not (settings.task_weight or settings.video_weight):
         raise UserError("There is no reward to learn from. Raise --task-weight or --video-weight.")

@@ -59,12 +59,12 @@ class PixelExplorer(Explorer):
         kept: Columns = {
             "planes": packed_frames.pack(seen.numpy(), self.policy.perception.bits),
             "state": step.state,
+            "alive": np.array(not step.terminated),
         }
         if self._task_weight:
             knee = self._knee
             reward = math.asinh(step.reward / knee) / math.asinh(1 / knee) if knee else step.reward
             kept["reward"] = np.array(self._task_weight * reward, np.float32)
-            kept["alive"] = np.array(not step.terminated)
         return kept
 
     def decide(self) -> Vector:

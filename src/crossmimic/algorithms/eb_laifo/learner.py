@@ -20,6 +20,7 @@ from crossmimic.core.types import Metrics, Tree
 from crossmimic.models.critics import n_step_returns
 from crossmimic.models.pixel_policy import PixelPolicy
 from crossmimic.training.exploration import Columns
+from crossmimic.training.migration.replay import with_endings
 from crossmimic.training.off_policy import Losses, OffPolicyLearner
 
 Terms = dict[str, tuple[float, Tensor]]
@@ -139,6 +140,8 @@ class ImitationLearner(OffPolicyLearner):
         return super().snapshot() | {"best": self.data.best.snapshot()}
 
     def restore(self, snapshot: Tree) -> None:
+        if "columns" in (replay := snapshot["replay"]):
+            replay["columns"] = with_endings(replay["columns"])
         super().restore(snapshot)
         self.data.best.restore(snapshot["best"])
 
@@ -151,8 +154,8 @@ def td_targets(
 ) -> Tensor:
     """y of Eq. 3, over `n_step` decisions.
 
-    Ours: the learned reward goes on past every ending. So adding a constant to it changes no
-    choice, and staying alive earns nothing by itself.
+    Ours: at an ending, the learned reward goes on for ever at its last rate. So adding a constant
+    to it changes no choice, and an ending is as good as it is like the videos.
     """
     # One reward stands for the whole transition, and is spread over its decisions.
     rewards = learned[:, None] / settings.n_step
@@ -160,9 +163,8 @@ def td_targets(
         # Ours: a share of it is for progress along the videos.
         rewards = rewards.lerp(batch.progress, settings.progress_share)
     rewards = settings.video_weight * rewards
+    future = future.where(batch.alive, rewards[:, -1] / (1 - settings.discount))
     if batch.task is not None:
         # Eq. 5 adds the task's own reward, which does stop at an ending.
-        earned, alive = batch.task
-        future = future.where(alive, rewards[:, -1] / (1 - settings.discount))
-        rewards = rewards + earned
+        rewards = rewards + batch.task
     return n_step_returns(rewards, batch.mask, future, settings.discount)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -58,17 +58,22 @@ def measure(clips: Sequence[Sequence[Picture]], vision: VisionSettings) -> Trait
     # Unsigned, and with a still scene's edges left out: only what moves counts.
     vision = vision.model_copy(update={"perception": "events", "event_shift": 0})
     fired = [np.abs(np.concatenate([*watch(clip, vision)])[1:, 0], dtype="f") for clip in clips]
-    activity = np.concatenate(fired).mean(0)
-    filmed = [np.stack(clip) for clip in clips if clip[0].ndim == 3]
+    if not (filmed := [np.stack(clip) for clip in clips if clip[0].ndim == 3]):
+        return of_events(fired)
     logs = [
         (grey(torch.from_numpy(each)) + vision.event_log_offset).log().numpy() for each in filmed
     ]
-    return Traits(
-        activity,
-        _lasting(fired, activity),
-        shake=float(np.median(np.concatenate([*map(_jolts, logs)]))) if logs else 0,
-        flicker=float(np.mean(np.concatenate([*map(_flashes, logs)]))) if logs else 0,
+    return replace(
+        of_events(fired),
+        shake=float(np.median(np.concatenate([*map(_jolts, logs)]))),
+        flicker=float(np.mean(np.concatenate([*map(_flashes, logs)]))),
     )
+
+
+def of_events(fired: Sequence[Floats]) -> Traits:
+    """From clips of unsigned events, which do not tell shake or flicker."""
+    activity = np.concatenate(fired).mean(0)
+    return Traits(activity, _lasting(fired, activity), shake=0, flicker=0)
 
 
 def _lasting(fired: Sequence[Floats], activity: Floats) -> float:

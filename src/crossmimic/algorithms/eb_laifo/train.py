@@ -1,7 +1,7 @@
 """Start and continue an imitation run."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -9,19 +9,21 @@ from typing import Any
 import numpy as np
 import torch
 
+from crossmimic.algorithms.eb_laifo.adaptation import sight, timing
 from crossmimic.algorithms.eb_laifo.assembly import assemble, build_learner, learner_class
 from crossmimic.algorithms.eb_laifo.buffers import PRIORS
 from crossmimic.algorithms.eb_laifo.config import FROM_INIT, METHODS, ImitationSettings, resolve
+from crossmimic.algorithms.eb_laifo.monitor import Monitor
 from crossmimic.algorithms.eb_laifo.priors import read_priors
 from crossmimic.algorithms.eb_laifo.videos import frame_bytes, read_videos
 from crossmimic.algorithms.eb_laifo.warm_start import play_earlier
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.types import Tree
-from crossmimic.data.event_files import is_event_file
 from crossmimic.data.footage import Footage
 from crossmimic.data.video_files import open_videos
-from crossmimic.envs.registry import Scene, imitate_defaults, make_env
+from crossmimic.envs.registry import find_task
+from crossmimic.envs.scene import Env, EnvLike, Scene
 from crossmimic.envs.simulator import Simulator, picture_aspect
 from crossmimic.report.page import CLIP_FRAMES, write_report
 from crossmimic.training import console
@@ -32,9 +34,10 @@ from crossmimic.training.room import require_disk, require_memory
 
 def imitate(
     videos: StrPath,
-    env: str,
+    env: EnvLike,
     out: StrPath,
     *,
+    env_kwargs: Mapping[str, Any] = {},
     look: str = "default",
     method: str = "eb-laifo",
     preset: str = "fast",
@@ -46,8 +49,9 @@ def imitate(
 
     Args:
         videos: a video or an event camera's file, or a folder of them; one episode a file.
-        env: a built-in name, or a Gymnasium `Id` or `module:Id`.
+        env: a task's name, Gymnasium's `[module:]Id`, an environment, or a function that makes one.
         out: a new or empty folder.
+        env_kwargs: for the environment's constructor.
         look: the appearance of the learner's own simulator.
         method: `eb-laifo`, or another that `crossmimic imitate --help` lists.
         preset: `fast`, `paper` or `smoke`.
@@ -70,24 +74,18 @@ def imitate(
     require_unused(out)
     files = _find(videos)
     priors = _find(prior_videos) if prior_videos is not None else []
-    with closing(make_env(env, look, settings.size)) as trial:
-        settings = resolve(method, preset, overrides, trial.metadata, imitate_defaults(env))
-        simulator = Simulator(trial, settings.action_repeat, settings.size, settings.task_reward)
-        simulator.reset(0)
+    scene = Scene(env, look, settings.size, env_kwargs)
+    with closing(scene.make()) as trial:
+        settings, simulator, footage = _adapted(
+            trial, scene.name, [*files, *priors], method, preset, overrides
+        )
         if settings.task_weight:
+            simulator.reset(0)
             simulator.step(np.zeros(simulator.action_dim, np.float32))
-        # An event camera has no earlier frame to shift.
-        shifts = trial.metadata.get("static_camera") and not any(map(is_event_file, files))
-        if shifts and "event_shift" not in overrides:
-            settings = settings.model_copy(update={"event_shift": 1})
-        aspect = picture_aspect(trial) if overrides.get("sees_whole", True) else 1
-        rate = simulator.decision_rate
-        footage = Footage([*files, *priors], rate, settings.size, settings, aspect)
-        if footage.sees_whole:
-            settings = settings.model_copy(update={"sees_whole": True})
         config = RunConfig(
             kind="imitate",
-            env=env,
+            env=scene.name,
+            env_kwargs=dict(env_kwargs),
             look=look,
             method=method,
             preset=preset,
@@ -100,23 +98,49 @@ def imitate(
         _require_parts(method, simulator, settings)
         stored = {"videos": _read(files, priors, footage, simulator, settings)}
     if init:
-        stored["videos"]["init"] = play_earlier(init, env, look, settings)
+        stored["videos"]["init"] = play_earlier(init, scene, settings)
     with Run.create(out, config, **stored) as run:
         stored.clear()
-        continue_imitation(run)
+        continue_imitation(run, env)
     return run.path
 
 
-def continue_imitation(run: Run) -> None:
+def continue_imitation(run: Run, env: EnvLike | None = None) -> None:
     method = METHODS[run.config.method]
     settings = prepare_online(method.settings.parse(run.config.settings))
-    assert run.config.env is not None
-    scene = Scene(run.config.env, run.config.look, settings.size)
-    with closing(scene.make()) as env:
-        simulator = Simulator(env, settings.action_repeat, settings.size)
+    scene = run.scene(env)
+    with closing(scene.make()) as made:
+        simulator = Simulator(made, settings.action_repeat, settings.size)
     learner = build_learner(method, simulator, settings, run.tensors("videos"))
-    OnlineLoop(run, settings, learner, scene).train()
-    write_report(run)
+    OnlineLoop(run, settings, learner, scene, Monitor(run, learner, settings)).train()
+    write_report(run, env=env)
+
+
+def _adapted(
+    env: Env,
+    name: str,
+    files: Sequence[Path],
+    method: str,
+    preset: str,
+    overrides: Mapping[str, Any],
+) -> tuple[ImitationSettings, Simulator, Footage]:
+    """What is measured changes the preset, and gives way to the task, the method and the flags."""
+
+    def changed(measured: Mapping[str, Any]) -> ImitationSettings:
+        return resolve(method, preset, overrides, env.metadata, measured | recipe)
+
+    recipe = {**find_task(name).imitate_defaults} if preset == "fast" else {}
+    measured = timing(changed({}), env.metadata["render_fps"], files[0]) if preset == "fast" else {}
+    settings = changed(measured)
+    simulator = Simulator(env, settings.action_repeat, settings.size, settings.task_reward)
+    aspect = picture_aspect(env) if overrides.get("sees_whole", True) else 1
+    footage = Footage(files, simulator.decision_rate, settings.size, settings, aspect)
+    measured["sees_whole"] = footage.sees_whole
+    seen = sight(simulator, footage, changed(measured))
+    # The paper's only adaptation is the shift.
+    measured |= {key: seen[key] for key in seen if preset == "fast" or key == "event_shift"}
+    settings = changed(measured).model_copy(update={"sees_whole": footage.sees_whole})
+    return settings, simulator, footage
 
 
 def _require_parts(method: str, simulator: Simulator, settings: ImitationSettings) -> None:

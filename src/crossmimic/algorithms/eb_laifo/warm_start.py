@@ -6,6 +6,7 @@ them is behaviour and not weights.
 
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -16,7 +17,7 @@ from crossmimic.algorithms.eb_laifo.explorer import PixelExplorer
 from crossmimic.core.errors import ImpossibleObservation
 from crossmimic.core.files import StrPath
 from crossmimic.core.types import Policy, Tree
-from crossmimic.envs.registry import make_env
+from crossmimic.envs.scene import Scene
 from crossmimic.envs.simulator import Simulator
 from crossmimic.training import console
 from crossmimic.training.evaluation import require_fit
@@ -25,17 +26,17 @@ from crossmimic.training.policies import load_policy
 from crossmimic.training.rollout import seen_by
 
 
-def play_earlier(run: StrPath, env: str, look: str, settings: ImitationSettings) -> Tree:
+def play_earlier(run: StrPath, scene: Scene, settings: ImitationSettings) -> Tree:
     """Short episodes by their numbers, each with the columns of the learner's replay."""
     policy, episodes = load_policy(run), {}
     with (
-        closing(make_env(env, look)) as scene,
+        closing(replace(scene, size=None).make()) as env,
         torch.random.fork_rng([]),
         console.progress_bar("Playing --init", KEPT) as show,
     ):
-        require_fit(policy, scene, f"The policy of {run}")
+        require_fit(policy, env, f"The policy of {run}")
         torch.default_generator.manual_seed(settings.seed)
-        simulator = Simulator(scene, settings.action_repeat, settings.size, settings.task_reward)
+        simulator = Simulator(env, settings.action_repeat, settings.size, settings.task_reward)
         explorer = PixelExplorer(simulator, settings)
         for number in range(KEPT):
             rows = [*_rows(policy, simulator, explorer, settings)]

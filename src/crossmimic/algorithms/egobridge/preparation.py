@@ -24,7 +24,7 @@ from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.types import Tree
 from crossmimic.data.chunks import ChunkDataset
-from crossmimic.envs.registry import Env
+from crossmimic.envs.scene import Env
 from crossmimic.models.chunk_policy import ChunkPolicy, ChunkSpec
 from crossmimic.models.ensemble import EnsembleEncoder, EnsembleHead
 from crossmimic.models.resnet import ResNet

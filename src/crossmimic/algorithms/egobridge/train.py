@@ -21,7 +21,7 @@ from crossmimic.core.types import Tree
 from crossmimic.data.chunks import ChunkDataset
 from crossmimic.data.mapping import read_mapping
 from crossmimic.data.selection import select_episodes
-from crossmimic.envs.registry import Env, Scene, make_env
+from crossmimic.envs.scene import Env, EnvLike, Scene
 from crossmimic.report.page import write_report
 from crossmimic.training import console, distributed
 from crossmimic.training.folder import Run, RunConfig, require_unused
@@ -38,7 +38,8 @@ def cotrain(
     source: StrPath | Sequence[StrPath] | None = None,
     mapping: StrPath | None = None,
     init: StrPath | None = None,
-    env: str | None = None,
+    env: EnvLike | None = None,
+    env_kwargs: Mapping[str, Any] = {},
     look: str = "default",
     method: str | None = None,
     preset: str = "fast",
@@ -53,7 +54,8 @@ def cotrain(
         mapping: a TOML file that says what cameras and columns mean, where the files do not.
         init: a co-trained run whose network and weights to start from.
         env: where the policy is scored as it learns. Training itself needs no simulator.
-        look: that environment's appearance.
+        env_kwargs: for that environment's constructor.
+        look: its appearance.
         method: one that `crossmimic cotrain --help` lists. By default `egobridge`; where a source
             has no actions, `egobridge-video`; and where there is none, `target-only`.
         preset: `fast`, `paper` or `smoke`.
@@ -70,8 +72,9 @@ def cotrain(
     require_unused(out)
     if settings.use_sources and not sources:
         raise UserError(f"{method} needs a second body. Give --source, or --method target-only.")
-    if look != "default" and not env:
-        raise UserError("--look dresses an environment. Give --env too, or leave it out.")
+    if (look != "default" or env_kwargs) and not env:
+        raise UserError("--look and --env-kwargs need an --env. Give one, or leave them out.")
+    scene = Scene(env, look, kwargs=env_kwargs) if env else None
     sources = sources if settings.use_sources else []
     opened = open_all(targets, sources, mapping, settings.only, settings.skip)
     unlabelled = [each.path for each in opened[1] if isinstance(each, VideoSource)]
@@ -84,7 +87,8 @@ def cotrain(
         )
     config = RunConfig(
         kind="cotrain",
-        env=env,
+        env=scene.name if scene else None,
+        env_kwargs=dict(env_kwargs),
         look=look,
         method=method,
         preset=preset,
@@ -95,7 +99,7 @@ def cotrain(
         settings=settings.model_dump(),
     )
     with distributed.assembled(), ExitStack() as stack:
-        with _env(config) as trial:
+        with _made(scene) as trial:
             prepared = prepare(*opened, settings, trial, earlier, out)
         # No process may find the folder in use by the leader.
         distributed.meet()
@@ -104,17 +108,18 @@ def cotrain(
             stored = {"samples": _samples(prepared.datasets), "inferred": prepared.inferred}
             kept = {name: tree for name, tree in stored.items() if tree}
             run = stack.enter_context(Run.create(out, config, **kept))
-        _train(run, prepared, *opened)
+        _train(run, prepared, scene, *opened)
     return run.path
 
 
-def continue_cotraining(run: Run) -> None:
+def continue_cotraining(run: Run, env: EnvLike | None = None) -> None:
     config, settings = run.config, CotrainSettings.parse(run.config.settings)
     start = run.path if run.policy_path.exists() else config.init
     opened = open_all(config.target, config.source, config.mapping, settings.only, settings.skip)
     earlier = earlier_policy(start) if start else None
     inferred = run.tensors("inferred") if run.has_tensors("inferred") else None
-    with _env(config) as trial:
+    scene = run.scene(env) if config.env else None
+    with _made(scene) as trial:
         prepared = prepare(
             *opened, settings, trial, earlier, inferred=inferred, resumes=start == run.path
         )
@@ -123,22 +128,22 @@ def continue_cotraining(run: Run) -> None:
             f"The datasets or the mapping of {run.path} have changed since it began. Restore "
             "them, or start a new run with this one as --init."
         )
-    _train(run, prepared, *opened)
+    _train(run, prepared, scene, *opened)
 
 
 def _train(
     run: Run,
     prepared: Prepared,
+    scene: Scene | None,
     targets: Sequence[Demonstrations],
     sources: Sequence[Demonstrations | VideoSource],
 ) -> None:
     if distributed.leads():
         keep_history(run, prepared.learner.policy, targets, sources)
-    scene = Scene(run.config.env, run.config.look) if run.config.env else None
     Loop(run, prepared.settings, prepared.learner, scene, prepared.measure).train()
     if distributed.leads():
         keep_verdict(run, targets)
-        write_report(run)
+        write_report(run, env=scene.env if scene else None)
 
 
 def open_all(
@@ -169,8 +174,8 @@ def _settings_for(
     return resolve(method, preset, overrides, target)
 
 
-def _env(config: RunConfig) -> AbstractContextManager[Env | None]:
-    return closing(make_env(config.env, config.look)) if config.env else nullcontext()
+def _made(scene: Scene | None) -> AbstractContextManager[Env | None]:
+    return closing(scene.make()) if scene else nullcontext()
 
 
 def _samples(datasets: Sequence[ChunkDataset]) -> Tree:

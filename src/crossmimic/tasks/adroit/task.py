@@ -9,7 +9,6 @@ _BOTH = {
     "progress_share": 0.9,
     "task_knee": 0.02,
     "best_share": 0.25,
-    "saturation_weight": 1,
     "noise_start": 0.6,
     "noise_memory": 0.5,
     "action_repeat": 4,

@@ -6,14 +6,12 @@ from typing import Any
 from xml.etree import ElementTree
 
 import gymnasium
-import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from crossmimic.core.errors import unknown_name
 from crossmimic.envs.headless import no_renderer
-from crossmimic.envs.renderer import Renderer
-from crossmimic.tasks.dm_control.looks import LOOKS, Look
+from crossmimic.envs.looks import Look, find_look
+from crossmimic.envs.renderer import Renderer, is_static
 
 try:
     from dm_control import suite
@@ -23,20 +21,23 @@ except (ImportError, AttributeError, RuntimeError) as error:
     # dm_control opens EGL's display as it is imported.
     raise no_renderer(error) from error
 
+# As in the experiments of EB-LAIfO's authors with other light.
+_MOVED_LAMP = -0.03, -1.96, 1.33
+
 
 class DmControlEnv(gymnasium.Env[NDArray[np.float64], NDArray[np.float32]]):
     """Observations are the task's state as one vector; `render` gives the first camera's view."""
 
     metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
 
-    def __init__(self, task: str, look: str, size: int, render_mode: str | None) -> None:
-        if look not in LOOKS:
-            raise unknown_name("look", look, LOOKS)
+    def __init__(
+        self, task: str, look: str, size: int, render_mode: str | None, **task_kwargs: Any
+    ) -> None:
         domain, name = task.split("-")
         self._random = np.random.RandomState()
-        with _dressed(getattr(suite, domain).Physics, LOOKS[look]):
+        with _dressed(getattr(suite, domain).Physics, find_look(look)):
             self._env = suite.load(
-                domain, name, {"random": self._random}, {"flat_observation": True}
+                domain, name, {**task_kwargs, "random": self._random}, {"flat_observation": True}
             )
         self._size = size
         self._renderer: Renderer | None = None
@@ -45,7 +46,7 @@ class DmControlEnv(gymnasium.Env[NDArray[np.float64], NDArray[np.float32]]):
         self.metadata = {
             **self.metadata,
             "render_fps": 1 / self._env.control_timestep(),
-            "static_camera": _camera_is_static(self._env.physics.model.ptr),
+            "static_camera": is_static(self._env.physics.model.ptr),
         }
         actions = self._env.action_spec()
         self.action_space = gymnasium.spaces.Box(
@@ -80,11 +81,6 @@ class DmControlEnv(gymnasium.Env[NDArray[np.float64], NDArray[np.float32]]):
             self._renderer = None
 
 
-def _camera_is_static(model: Any) -> bool:
-    fixed = model.cam_mode[0] == mujoco.mjtCamLight.mjCAMLIGHT_FIXED
-    return bool(fixed and model.cam_bodyid[0] == 0)
-
-
 @contextmanager
 def _dressed(physics_class: Any, look: Look) -> Iterator[None]:
     """Apply a look to the scene on its way to the compiler, for which dm_control has no hook."""
@@ -103,8 +99,21 @@ def _dressed(physics_class: Any, look: Look) -> Iterator[None]:
 
 def _edit(xml: str | bytes, look: Look) -> bytes:
     root = ElementTree.fromstring(xml)
-    for path, attributes in look.items():
+    for path, attribute, values in _changes(look):
         for element in root.findall(path):
-            element.attrib.update(attributes)
+            element.set(attribute, " ".join(map(str, values)))
     edited: bytes = ElementTree.tostring(root)
     return edited
+
+
+def _changes(look: Look) -> Iterator[tuple[str, str, tuple[float, ...]]]:
+    """Every task has the same sky, floor, body material and headlight."""
+    for name, colours in (("skybox", look.sky), ("grid", look.floor)):
+        for number, colour in enumerate(colours or (), 1):
+            yield f".//texture[@name='{name}']", f"rgb{number}", colour
+    if look.body:
+        yield ".//material[@name='self']", "rgba", look.body
+    if look.headlight:
+        for name, level in zip(("ambient", "diffuse", "specular"), look.headlight, strict=True):
+            yield ".//headlight", name, (level,) * 3
+        yield ".//light[@mode='trackcom']", "pos", _MOVED_LAMP

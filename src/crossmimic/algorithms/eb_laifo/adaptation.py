@@ -1,0 +1,120 @@
+"""The settings that follow from measuring the simulator and the videos, and never from a name."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from crossmimic.algorithms.eb_laifo.config import ImitationSettings
+from crossmimic.algorithms.eb_laifo.priors import film_at_random
+from crossmimic.core.errors import UserError
+from crossmimic.core.types import Frames
+from crossmimic.data import video
+from crossmimic.data.event_files import is_event_file
+from crossmimic.data.footage import Footage
+from crossmimic.envs.simulator import Simulator
+from crossmimic.ops.event_camera import grey
+
+Changes = dict[str, Any]
+
+_DECISION_RATE, _MOST_REPEAT = 20, 4
+# In control steps, so they stretch with the action repeat.
+_SCHEDULE = (
+    *("steps", "eval_every", "random_steps", "update_from", "noise_steps", "replay_steps"),
+    *("short_episodes_until", "short_episode_steps", "start_fade_steps"),
+)
+_CLIPS, _FRAMES = 4, 40
+_STILL_SHARE = 0.8
+# A threshold this many times the noise leaves few false events. Noise that only the videos have
+# needs more, since the encoder never learns to ignore it.
+_OVER_SHARED_NOISE, _OVER_VIDEO_NOISE = 2.25, 3
+_MEDIAN_DEVIATION = 0.6745
+"""Of a standard normal."""
+_CLEAR_POLARITY = 0.2
+
+
+def timing(settings: ImitationSettings, rate: float, file: Path) -> Changes:
+    """Decide about 20 times a second, but no more often than the video `file` has frames.
+
+    `rate` is the simulator's.
+    """
+    repeat = min(max(round(rate / _DECISION_RATE), 1), _MOST_REPEAT)
+    if not is_event_file(file) and len(times := video.packet_times(file)) > 1:
+        frames = np.median(np.diff(times)) * rate / settings.speed
+        # Containers round timestamps.
+        repeat = min(max(repeat, math.ceil(frames - 0.1)), 100)
+    stretch = repeat / type(settings).model_fields["action_repeat"].default
+    schedule = {name: round(stretch * getattr(settings, name)) for name in _SCHEDULE}
+    return {"action_repeat": repeat, **schedule}
+
+
+def sight(simulator: Simulator, footage: Footage, settings: ImitationSettings) -> Changes:
+    """How to make events that are alike on both sides."""
+    shown = _clips(footage)
+    own = [
+        np.stack([*itertools.islice(film_at_random(simulator, seed, settings), _FRAMES)])
+        for seed in range(_CLIPS)
+    ]
+    noise = max(
+        _OVER_SHARED_NOISE * settings.event_noise, _OVER_VIDEO_NOISE * noise_of(shown, settings)
+    )
+    changes: Changes = {"event_threshold": round(max(settings.event_threshold, noise), 2)}
+    if not shown:
+        # An event camera has no frames to shift, or to measure contrast in.
+        return changes
+    if simulator.env.metadata.get("static_camera", is_static(own)):
+        changes["event_shift"] = 1
+    if polarity(shown) * polarity(own) < -(_CLEAR_POLARITY**2):
+        changes["perception"] = "motion"
+    return changes
+
+
+def is_static(clips: Sequence[Frames]) -> bool:
+    """A simulator draws a still background the same to the last bit."""
+    frames = np.concatenate(clips)
+    unchanged = (frames == np.median(frames, 0)).all(-1).mean((1, 2))
+    return bool(np.median(unchanged) >= _STILL_SHARE)
+
+
+def noise_of(clips: Sequence[Frames], settings: ImitationSettings) -> float:
+    """The standard deviation of the change of log brightness where nothing moves."""
+    if not clips:
+        return 0
+    logs = (_logs(clip, settings.event_log_offset) for clip in clips)
+    changes = np.concatenate([np.diff(each, axis=0) for each in logs])
+    # Flicker and smooth motion cancel across two by two pixels. Noise doubles.
+    roughness = np.median(np.abs(np.diff(np.diff(changes, axis=1), axis=2)), 0) / 2
+    # Moving edges may fill most of the picture, so its quieter parts decide.
+    return float(np.quantile(roughness, 0.25) / _MEDIAN_DEVIATION)
+
+
+def polarity(clips: Sequence[Frames]) -> float:
+    """1 if what moves is brighter than its surroundings, and -1 if it is darker."""
+    total = size = 0.0
+    for clip in clips:
+        logs = _logs(clip, 0.1)
+        blur = logs.shape[1] / 16
+        # A body is thin, so it stands out from a blur by more than its surroundings do.
+        detail = (logs - ndimage.gaussian_filter(logs, (0, blur, blur)))[1:]
+        cubes = detail**3 * np.abs(np.diff(logs, axis=0))
+        total, size = total + cubes.sum(), size + np.abs(cubes).sum()
+    return float(total / size) if size else 0
+
+
+def _logs(clip: Frames, offset: float) -> Any:
+    return (grey(torch.from_numpy(clip)) + offset).log().numpy()
+
+
+def _clips(footage: Footage) -> list[Frames]:
+    """None if any file is an event camera's. A bad file raises when it is read for good."""
+    files, clips = footage.files, []
+    for file in () if any(map(is_event_file, files)) else files[:: -(-len(files) // _CLIPS)]:
+        with suppress(UserError):
+            clips.append([*itertools.islice(footage.read(file), _FRAMES)])
+    return [np.stack(clip) for clip in clips if len(clip) > 1]

@@ -1,0 +1,88 @@
+"""What `imitate` measures, and the settings that follow from it."""
+
+import numpy as np
+import pytest
+import torch
+import toy
+from scipy import stats
+
+import crossmimic
+from crossmimic.algorithms.eb_laifo import monitor
+from crossmimic.data.video import write_video
+from crossmimic.envs.scene import make_env
+from crossmimic.training.folder import Run
+from crossmimic.training.rollout import play
+
+
+def filmed(folder, fps=toy.FPS, change=np.asarray):
+    for seed in range(4):
+        frames = play(toy.ScriptedExpert(), make_env("toy:Slide-v0"), seed, film_size=32).frames
+        write_video(folder / f"{seed}.mp4", map(change, frames), fps, crf=0)
+    return folder
+
+
+def chosen(videos, out, rate=toy.FPS, render=toy.Slide.render, **given):
+    metadata = toy.Slide.metadata | {"render_fps": rate}
+    env = type("Own", (toy.Slide,), {"metadata": metadata, "render": render})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("crossmimic.algorithms.eb_laifo.train.continue_imitation", lambda *_: None)
+        return Run.open(crossmimic.imitate(videos, env, out, size=32, **given)).config.settings
+
+
+@pytest.mark.parametrize(
+    ("rate", "fps", "repeat"), [(10, 10, 1), (40, 40, 2), (500, 125, 4), (30, 10, 3)]
+)
+def test_decisions_follow_the_simulators_rate_and_the_videos(tmp_path, rate, fps, repeat):
+    settings = chosen(filmed(tmp_path / "videos", fps), tmp_path / "run", rate)
+    assert (settings["action_repeat"], settings["random_steps"]) == (repeat, 1500 * repeat)
+
+
+def test_clean_footage_keeps_the_papers_events_and_flags_win(toy_videos, tmp_path):
+    settings = chosen(toy_videos, tmp_path / "a")
+    assert (settings["event_threshold"], settings["perception"]) == (0.15, "events")
+    assert settings["event_shift"] == 1
+    given = {"event_shift": 0, "action_repeat": 3, "steps": 7}
+    assert given.items() <= chosen(toy_videos, tmp_path / "b", **given).items()
+
+
+def test_a_moving_camera_is_not_shifted(toy_videos, tmp_path):
+    ground = np.random.default_rng(0).integers(0, 255, (32, 32, 3), np.uint8)
+
+    def follow(self):
+        return np.roll(ground, np.round(20 * self.position).astype(int), (0, 1))
+
+    assert chosen(toy_videos, tmp_path, render=follow)["event_shift"] == 0
+
+
+def test_the_threshold_rises_above_the_footages_noise(tmp_path):
+    random = np.random.default_rng(0)
+
+    def noisy(frame):
+        gain = np.exp(random.normal(0, 0.15 / 2**0.5, (32, 32, 1)))
+        return ((frame // 2 + 60) * gain).clip(0, 255).astype(np.uint8)
+
+    threshold = chosen(filmed(tmp_path / "videos", change=noisy), tmp_path / "run")[
+        "event_threshold"
+    ]
+    assert threshold == pytest.approx(3 * 0.15, rel=0.25)
+
+
+@pytest.mark.parametrize(("preset", "perception"), [("fast", "motion"), ("paper", "events")])
+def test_inverted_contrast_is_seen_through(tmp_path, preset, perception):
+    videos = filmed(tmp_path / "videos", change=np.invert)
+    assert chosen(videos, tmp_path / "run", preset=preset)["perception"] == perception
+
+
+def test_the_energy_distance_is_scipys():
+    a, b = np.random.default_rng(0).normal([[0], [1]], 1, (2, 50))
+    found = monitor.energy_distance(torch.tensor(a)[:, None], torch.tensor(b)[:, None])
+    assert found == pytest.approx(stats.energy_distance(a, b) ** 2)
+
+
+def test_a_run_that_does_not_learn_says_so_once(smoke, tmp_path, monkeypatch):
+    monkeypatch.setattr(monitor, "_FIRST_ROWS", 100)
+    run = smoke(tmp_path, steps=800, eval_every=200, random_steps=800, update_from=790)
+    rows = Run.open(run).metrics()
+    assert rows[-1]["motion_gap"] > 0.5
+    assert sum(each.startswith(monitor.STALLED) for row in rows for each in row["warnings"]) == 1
+    assert (run / "stalled.png").exists()
