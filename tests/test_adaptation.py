@@ -80,7 +80,7 @@ def test_the_energy_distance_is_scipys():
 
 
 def test_a_run_that_does_not_learn_says_so_once(smoke, tmp_path, monkeypatch):
-    monkeypatch.setattr(monitor, "_FIRST_ROWS", 100)
+    monkeypatch.setattr(monitor, "_RECENT_ROWS", 200)
     run = smoke(tmp_path, steps=800, eval_every=200, random_steps=800, update_from=790)
     rows = Run.open(run).metrics()
     assert rows[-1]["motion_gap"] > 0.5

@@ -15,7 +15,7 @@ from crossmimic.core.online_settings import Framing, VisionSettings
 from crossmimic.data.event_files import open_events
 from crossmimic.data.footage import Footage
 from crossmimic.data.video import decode
-from crossmimic.data.video_files import find_videos
+from crossmimic.data.video_files import open_videos
 from crossmimic.envs.scene import make_env
 from crossmimic.experiments import cameras
 from crossmimic.training.folder import Run
@@ -127,7 +127,7 @@ def test_a_damaged_file_is_read_or_refused_by_name(small_files, name, place, jun
 def test_other_programs_dat_files_are_passed_over(cli, tmp_path):
     write(tmp_path / "a.dat", scattered())
     (tmp_path / "calibration.dat").write_text("1 2 3")
-    assert find_videos(tmp_path) == [tmp_path / "a.dat"]
+    assert open_videos(tmp_path).files == [tmp_path / "a.dat"]
     assert "no Prophesee" in cli("inspect", tmp_path / "calibration.dat", code=2).err
 
 

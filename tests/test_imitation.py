@@ -18,7 +18,7 @@ from crossmimic.data import packed_frames
 from crossmimic.data.footage import Footage
 from crossmimic.data.replay import Replay
 from crossmimic.data.video import resample, write_video
-from crossmimic.data.video_files import find_videos
+from crossmimic.data.video_files import open_videos
 from crossmimic.envs.demonstrators import RandomActions, UsersExpert
 from crossmimic.envs.scene import make_env
 from crossmimic.models.critics import Critics, n_step_returns
@@ -70,7 +70,7 @@ def test_the_tasks_reward_never_reaches_the_weights(smoke, tmp_path, env):
 
 def test_the_videos_do_reach_the_weights(smoke, finished_run, toy_videos, tmp_path):
     """Played backwards they have the same lengths, so both runs draw the same random numbers."""
-    for file in find_videos(toy_videos):
+    for file in open_videos(toy_videos).files:
         frames = list(resample(file, toy.FPS, toy.SIZE))
         write_video(tmp_path / "backwards" / file.name, frames[::-1], toy.FPS)
     assert not same_weights(finished_run, smoke(tmp_path / "run", videos=tmp_path / "backwards"))
@@ -243,7 +243,7 @@ def test_the_patches_are_those_of_pixel_unshuffle():
 
 
 def test_videos_and_the_deployed_policy_are_perceived_alike(finished_run, toy_videos):
-    file, policy = find_videos(toy_videos)[0], crossmimic.load_policy(finished_run)
+    file, policy = open_videos(toy_videos).files[0], crossmimic.load_policy(finished_run)
     settings = resolve("eb-laifo", "smoke", {"size": 32, "device": "cpu"})
     assert VisionSettings.among(settings.model_dump()) == policy.vision
     replay = Replay(toy.STEPS, settings.stack)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import crossmimic
-from crossmimic.core.types import Body
+from crossmimic.core.types import ActionMeaning, Body
 from crossmimic.kinematics.rig import RigSpec
 from crossmimic.kinematics.rotations import Rotations
 from crossmimic.models.controller import Controller
@@ -154,6 +154,15 @@ def test_an_angle_that_wraps_takes_the_short_way():
     turning.chunk({"state": [3.1]})
     chunk = turning.chunk({"state": [-3.14]})
     assert np.abs(chunk.actions + 3.14).max() < 0.05 and not chunk.limited.any()
+
+
+@pytest.mark.parametrize(("unit", "turn"), [("degrees", 360), ("ticks", 4096)])
+def test_an_angle_wraps_in_its_own_unit(unit, turn):
+    rig = {"angles": {"a": 0.0}, "meanings": [ActionMeaning("position", unit, 0)]}
+    turning = controller([[turn / 4], [turn - 9]], ActionLimit(step=2, measured=0, lead=4), **rig)
+    assert turning.chunk({"state": [0]}).actions[:3, 0].tolist() == [2, 4, 6]
+    turning.reset()
+    assert turning.chunk({"state": [1]}).actions[:3, 0].tolist() == [turn - 1, turn - 3, turn - 5]
 
 
 def test_a_run_of_format_1_is_protected_by_its_stored_ranges(tmp_path):

@@ -42,10 +42,10 @@ def test_our_files_can_be_joined_without_decoding(tmp_path, fine):
 
 
 def test_only_a_free_name_is_a_new_file(tmp_path):
-    assert require_new_file(str(tmp_path / "a.mp4")) == tmp_path / "a.mp4"
+    assert require_new_file(str(tmp_path / "a.mp4"), ".mp4") == tmp_path / "a.mp4"
     (tmp_path / "a.mp4").touch()
     with pytest.raises(crossmimic.UserError, match=r"a\.mp4 exists"):
-        require_new_file(tmp_path / "a.mp4")
+        require_new_file(tmp_path / "a.mp4", ".mp4")
 
 
 def encode(path, frames, codec="libx264", options=None, prepare=None):

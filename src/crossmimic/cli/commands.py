@@ -316,11 +316,10 @@ def _eval_on_data(run: str, json: bool, out: str | None = None, **options: Any) 
     from crossmimic.algorithms.egobridge.scoring.judging import evaluate_on_data
     from crossmimic.report.motion import plot_motion
 
-    if out and require_new_file(out).suffix.lower() != ".png":
-        raise UserError(f"--out is {out}. End it in .png.")
+    file = require_new_file(out, ".png") if out else None
     verdict = evaluate_on_data(run, **options)
-    if out:
-        with replacing(Path(out)) as draft:
+    if file:
+        with replacing(file) as draft:
             draft.write_bytes(plot_motion(verdict.traces))
     print(dumps(verdict.model_dump(exclude={"traces"})) if json else verdict)
 

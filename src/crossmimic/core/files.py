@@ -48,8 +48,10 @@ def cannot_write(path: Path, cause: Exception) -> UserError:
     )
 
 
-def require_new_file(path: StrPath) -> Path:
+def require_new_file(path: StrPath, *suffixes: str) -> Path:
     """No command overwrites a file unasked."""
+    if Path(path).suffix.lower() not in suffixes:
+        raise UserError(f"--out is {path}. End it in {' or '.join(suffixes)}.")
     if os.path.lexists(path):
         raise UserError(f"{path} exists. Remove it, or choose another --out.")
     return Path(path)

@@ -55,11 +55,11 @@ def trim_cache() -> None:
 def overlapped(
     work: Callable[[list[Frames]], Iterable[Row]], frames: Iterator[Frames]
 ) -> Iterator[Row]:
-    """What `work` makes of a few frames at a time, in a second thread, as this one decodes more."""
-    with ThreadPoolExecutor(1) as thread:
+    """What `work` makes of a few frames at a time, in other threads, as this one decodes more."""
+    with ThreadPoolExecutor(2) as threads:
         begun: deque[Future[Iterable[Row]]] = deque()
         while block := [*itertools.islice(frames, _BLOCK)]:
-            begun.append(thread.submit(work, block))
+            begun.append(threads.submit(work, block))
             if len(begun) > _BLOCKS_AHEAD:
                 yield from begun.popleft().result()
         for each in begun:

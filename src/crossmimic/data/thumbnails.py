@@ -20,11 +20,9 @@ _WAKING_SECONDS = 0.3
 
 
 def require_sheet_path(out: StrPath, dataset: StrPath) -> None:
-    if Path(out).suffix.lower() != ".png":
-        raise UserError(f"--out is {out}. End it in .png.")
     if Path(out).resolve().is_relative_to(Path(dataset).resolve()):
         raise UserError(f"{out} is part of {dataset}, which is never changed. Choose another.")
-    require_new_file(Path(out))
+    require_new_file(out, ".png")
 
 
 def thumbnail(frame: Frames) -> Image.Image:

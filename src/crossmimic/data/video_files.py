@@ -70,10 +70,6 @@ def open_videos(path: StrPath) -> Videos:
     return Videos(videos, [*_skipped_warnings(path, skipped)])
 
 
-def find_videos(path: StrPath) -> Sequence[Path]:
-    return open_videos(path).files
-
-
 def _skipped_warnings(folder: Path, skipped: Mapping[Path, str]) -> Iterator[str]:
     for reason in dict.fromkeys(skipped.values()):
         names = [str(file.relative_to(folder)) for file, why in skipped.items() if why == reason]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from crossmimic.core.errors import UserError, missing_extra
+from crossmimic.core.errors import missing_extra
 from crossmimic.core.files import StrPath, replacing, require_new_file
 from crossmimic.deploy.description import describe, load_deployable
 from crossmimic.deploy.graphs import ChunkGraph, PixelGraph
@@ -20,9 +20,7 @@ def export(run: StrPath, out: StrPath | None = None) -> Path:
     if importlib.util.find_spec("onnxscript") is None:
         raise missing_extra("Exporting to ONNX", "onnx")
     own = Path(run) / "policy.onnx"
-    file = require_new_file(out) if out and Path(out).resolve() != own.resolve() else own
-    if file.suffix.lower() != ".onnx":
-        raise UserError(f"--out is {file}. End it in .onnx.")
+    file = require_new_file(out, ".onnx") if out and Path(out).resolve() != own.resolve() else own
     policy = load_deployable(run)
     described = describe(policy)
     graph = ChunkGraph(policy) if isinstance(policy, ChunkPolicy) else PixelGraph(policy)

@@ -6,6 +6,7 @@ from typing import Any
 
 import gymnasium
 
+from crossmimic.core.errors import UserError
 from crossmimic.core.registry import Registry
 from crossmimic.envs.headless import prepare_simulators
 from crossmimic.envs.task import Task
@@ -18,7 +19,10 @@ TASKS = Registry[Task]("task", "crossmimic.tasks", BUILT_IN, extra="sim")
 def find_task(name: str) -> Task:
     """The task of this name. A plain Gymnasium environment has one with every default."""
     prepare_simulators()
-    return TASKS[name] if name in TASKS else Task(lambda task, **_: gymnasium.make(task))
+    task = TASKS[name] if name in TASKS else Task(lambda task, **_: gymnasium.make(task))
+    if not isinstance(task, Task):
+        raise UserError(f"The entry point of the task {name} must name a crossmimic.Task.")
+    return task
 
 
 def register_tasks() -> None:

@@ -10,7 +10,7 @@ from crossmimic.core.errors import missing_extra
 from crossmimic.core.types import Frames
 from crossmimic.data.event_files import Events
 from crossmimic.data.video import write_video
-from crossmimic.ops.event_camera import grey
+from crossmimic.ops.event_camera import log_brightness
 
 SIZE = 128
 """Of the frames that they take: a DVS128's side."""
@@ -53,7 +53,7 @@ def _sensed(
     thresholds = random.normal(_CONTRAST, _MISMATCH, SIZE**2).clip(_CONTRAST / 2)
     rates = np.full(SIZE**2, _BACKGROUND_HZ)
     rates[random.choice(SIZE**2, _HOT_PIXELS)] = _HOT_HZ
-    logs = ((grey(torch.tensor(frame)) + 0.01).log().numpy().ravel() for frame in frames)
+    logs = (log_brightness(torch.tensor(frame)).numpy().ravel() for frame in frames)
     reference = next(logs).astype(np.float64)
     for index, brightness in enumerate(logs):
         crossed = np.trunc((brightness - reference) / thresholds)

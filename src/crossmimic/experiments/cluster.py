@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 import torch
 
 from crossmimic.core.errors import UserError, first_line, missing_extra
-from crossmimic.training.allocator import keep_freed_memory
 from crossmimic.training.workers import dead_worker
 
 T = TypeVar("T")
@@ -62,5 +61,4 @@ def ray_cluster(address: str, device: str) -> Iterator[tuple[Executor, int]]:
 
 def _in_worker(work: Callable[..., T], *args: Any, **kwargs: Any) -> T:
     torch.set_num_threads(1)
-    keep_freed_memory()
     return work(*args, **kwargs)

@@ -27,10 +27,6 @@ class Timeline:
         # Rounded, so that a whole number of steps stays whole.
         return cls(torch.tensor(steps.round(9)), last)
 
-    @classmethod
-    def even(cls, length: int) -> Self:
-        return cls.of(np.arange(length, dtype=np.float64), [slice(0, length)])
-
     def ahead(self, rows: Tensor, offsets: Tensor) -> Tensor:
         """The places so many steps after each row. Past a stretch's end, its pace goes on."""
         times, last = self.steps[rows, None] + offsets, self.last[rows, None]

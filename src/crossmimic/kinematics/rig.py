@@ -156,13 +156,13 @@ class Rig:
         rows: Tensor,
         cameras: Tensor,
         paths: Mapping[str, Tensor],
-        timeline: Timeline | None = None,
+        timeline: Timeline,
     ) -> tuple[Tensor, Tensor]:
         """The chunks that start at `rows`, and a mask that is false past a gap or the end.
 
-        A change becomes the total over its sample. Without a `timeline`, rows are evenly spaced.
+        A change becomes the total over its sample.
         """
-        horizon, timeline = self.spec.horizon, timeline or Timeline.even(len(tracks[-1]))
+        horizon = self.spec.horizon
         edges = timeline.ahead(rows, self._stride * torch.arange(horizon + 1, dtype=torch.float64))
         last = timeline.last[rows, None]
         times = edges[:, :-1].minimum(last)

@@ -1,6 +1,5 @@
 """The components of a vector that can say one thing in several ways: angles and quaternions."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,7 +13,7 @@ class Rotations:
     def __init__(self, names: Sequence[str], rig: RigSpec) -> None:
         eulers = (name for side in named.SIDES for name in named.sided(side, named.EULER))
         self.wraps = np.isin(names, [*rig.angles, *eulers])
-        self.turn = 2 * math.pi / rig.radians
+        self.turn = np.array([*map(rig.turn, names)])
         sided = (named.sided(side, named.QUATERNION) for side in named.SIDES)
         self.quaternions = [[*map(names.index, each)] for each in sided if {*each} <= {*names}]
 

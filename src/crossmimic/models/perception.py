@@ -58,7 +58,8 @@ class MotionEvents:
 
     def __call__(self, frames: Tensor) -> Tensor:
         settings = self._settings
-        return motion_events(frames, settings.event_shift, settings.event_noise).unsqueeze(1)
+        given = settings.event_shift, settings.event_noise, settings.event_threshold
+        return motion_events(frames, *given).unsqueeze(1)
 
 
 class Colours:

@@ -36,7 +36,7 @@ def events(
     if not (threshold > 0 and log_offset > 0 and shift >= 0 and noise >= 0):
         raise ValueError("threshold and log_offset must be positive, shift and noise at least 0")
 
-    before, after = consecutive((grey(frames) + log_offset).log(), shift)
+    before, after = consecutive(log_brightness(frames, log_offset), shift)
     fired = fire(after - before, threshold, noise)
     return fired if signed else fired.abs()
 
@@ -46,7 +46,7 @@ def still_events(frames: Tensor, threshold: float = 0.1) -> Tensor:
 
     They have no sign, since a thing may be darker than one background and lighter than another.
     """
-    level = (grey(frames) + 0.01).log()
+    level = log_brightness(frames)
     across = torch.cat([level[..., 1:], level[..., -1:]], -1)
     down, both = (torch.cat([each[..., 1:, :], each[..., -1:, :]], -2) for each in (level, across))
     fired = [(each - level).abs() >= threshold for each in (across, down, both)]
@@ -58,6 +58,10 @@ def grey(frames: Tensor) -> Tensor:
     # Not a matrix product, which autocast would round to 8 bits.
     red, green, blue = frames.float().unbind(-1)
     return (GREY[0] * red + GREY[1] * green + GREY[2] * blue) / 255
+
+
+def log_brightness(frames: Tensor, offset: float = 0.01) -> Tensor:
+    return (grey(frames) + offset).log()
 
 
 def consecutive(pictures: Tensor, shift: int) -> tuple[Tensor, Tensor]:

@@ -8,11 +8,13 @@ from crossmimic.ops.event_camera import consecutive, grey
 
 # A pixel fires when it changes by this share of the range of brightness around it.
 _SHARE_OF_CONTRAST = 0.3
-# Of white. In flat regions, smaller changes are compression noise.
-_LEAST_CHANGE = 0.03
+# In flat regions, a change is noise unless it would reach the threshold at this brightness.
+_DARK = 0.2
 
 
-def motion_events(frames: Tensor, shift: int = 0, noise: float = 0.0) -> Tensor:
+def motion_events(
+    frames: Tensor, shift: int = 0, noise: float = 0.0, threshold: float = 0.15
+) -> Tensor:
     """1 where an edge moves to the left, and -1 where to the right.
 
     Takes and returns what `events` does, without leading dimensions.
@@ -22,7 +24,7 @@ def motion_events(frames: Tensor, shift: int = 0, noise: float = 0.0) -> Tensor:
     if noise:
         change = change + noise * torch.randn_like(change)
     contrast = _brightest_nearby(before.maximum(after)) + _brightest_nearby(-before.minimum(after))
-    fired = change.abs() >= (_SHARE_OF_CONTRAST * contrast).clamp(min=_LEAST_CHANGE)
+    fired = change.abs() >= (_SHARE_OF_CONTRAST * contrast).clamp(min=_DARK * threshold)
 
     # Inverting the picture flips both the change and the slope, and so not their product.
     padded = functional.pad(before + after, (1, 1, 0, 0), "replicate")

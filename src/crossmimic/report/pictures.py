@@ -62,18 +62,11 @@ def write_strips(path: Path, strips: Mapping[str, Planes]) -> None:
         Image.fromarray(np.vstack(rows)).save(draft)
 
 
-def require_new_video(out: StrPath) -> Path:
-    out = Path(out)
-    if out.suffix.lower() != ".mp4":
-        raise UserError(f"--out is {out}. Give a file name that ends in .mp4.")
-    return require_new_file(out)
-
-
 def preview_events(
     path: StrPath, out: StrPath, fps: float, vision: VisionSettings, framing: Framing
 ) -> None:
     """Write the first video at `path` as a learner sees it, beside its events."""
-    videos, out = open_videos(path), require_new_video(out)
+    videos, out = open_videos(path), require_new_file(out, ".mp4")
     if not 0.1 <= fps <= 1000:
         raise UserError(f"--fps is {fps}. Choose from 0.1 to 1000.")
     file, footage = videos.files[0], Footage(videos.files, fps, vision.size, framing)

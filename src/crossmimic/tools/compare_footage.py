@@ -2,26 +2,27 @@
 
 import itertools
 import tempfile
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from crossmimic.algorithms.eb_laifo.adaptation import adapt
 from crossmimic.algorithms.eb_laifo.advice import advise, speed
 from crossmimic.algorithms.eb_laifo.config import resolve
 from crossmimic.algorithms.eb_laifo.resemblance import match, measure
 from crossmimic.core.errors import UserError
-from crossmimic.core.files import StrPath
+from crossmimic.core.files import StrPath, require_new_file
 from crossmimic.core.pictures import fit
 from crossmimic.data.footage import Footage
 from crossmimic.data.framing import Picture
 from crossmimic.data.video import write_video
-from crossmimic.data.video_files import find_videos
+from crossmimic.data.video_files import open_videos
 from crossmimic.envs.registry import find_task
-from crossmimic.envs.scene import make_env
-from crossmimic.envs.simulator import picture_aspect
-from crossmimic.report.pictures import beside_events, enlarged, require_new_video
+from crossmimic.envs.scene import Scene
+from crossmimic.report.pictures import beside_events, enlarged
 from crossmimic.tools.record import demonstrator
 from crossmimic.training import rollout
 
@@ -36,19 +37,20 @@ def compare(
     path: StrPath,
     env: str,
     *,
+    env_kwargs: Mapping[str, Any] = {},
     look: str = "default",
     expert: StrPath | None = None,
     out: StrPath | None = None,
     **overrides: Any,
 ) -> tuple[dict[str, str | float | None], list[str]]:
     """Figures by name, and warnings. Writes both sides and their events to the video `out`."""
-    settings, files = resolve("eb-laifo", "fast", overrides), find_videos(path)
-    file = require_new_video(out) if out else None
+    settings, files = resolve("eb-laifo", "fast", overrides), open_videos(path).files
+    file = require_new_file(out, ".mp4") if out else None
     expert = expert or (None if find_task(env).expert else "random")
-    with closing(make_env(env, look, settings.size)) as scene:
+    with closing(Scene(env, look, settings.size, env_kwargs).make()) as scene:
+        adapted = adapt(scene, env, files, "eb-laifo", "fast", overrides)
+        settings, footage, rate = adapted.settings, adapted.footage, adapted.simulator.decision_rate
         policy, repeat = demonstrator(env, scene, expert), settings.action_repeat
-        rate = scene.metadata["render_fps"] / repeat
-        footage = Footage(files, rate, settings.size, settings, picture_aspect(scene))
         shown = _clips(footage, rate)
         own = [
             rollout.play(
@@ -76,6 +78,7 @@ def compare(
     write_video(file, (enlarged(np.hstack(pair)) for pair in zip(*sides, strict=False)), rate)
     figures: dict[str, str | float | None] = {
         "against": f"{env}, with {'random actions' if expert == 'random' else 'an expert'}",
+        "settings": str(adapted),
         "likeness": round(laid.unmoved, 2),
         "scale": round(laid.scale, 2),
         "speed": round(speed(videos, simulator), 2),

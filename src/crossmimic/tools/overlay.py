@@ -31,14 +31,12 @@ def overlay(
 ) -> None:
     """An MP4 file plays the datasets side by side. A PNG file has a row of moments for each."""
     out, entries = Path(out), read_mapping(mapping, paths)
-    if out.suffix.lower() not in (".mp4", ".png"):
-        raise UserError(f"--out is {out}. End it in .mp4 or .png.")
     for path in map(Path, paths):
         # EgoDex keeps an episode's video beside its poses.
         own = path.resolve().with_suffix(".mp4") if path.is_file() else path.resolve()
         if out.resolve().is_relative_to(own):
             raise UserError(f"{out} is part of {path}, which is never changed. Choose another.")
-    require_new_file(out)
+    require_new_file(out, ".mp4", ".png")
     sources = [Demonstrations.open(path, entries, needs_head=True) for path in paths]
     clips = [_Clip(source.using(wrists=False), episode) for source in sources]
     if out.suffix.lower() == ".mp4":

@@ -37,7 +37,16 @@ def shipped_expert(env: str) -> Policy:
             f"No expert ships for {env}. Train one with `crossmimic train-expert --env {env} "
             "--out RUN`, then pass --expert RUN."
         )
-    return read_policy(expert) if isinstance(expert, Path) else expert(env)
+    if isinstance(expert, Path):
+        return read_policy(expert)
+    try:
+        policy = expert(env)
+        policy.reset()
+    except (AttributeError, TypeError, IndexError) as error:
+        raise UserError(
+            f"The expert of {env} must be a function from that name to a policy, {located(error)}"
+        ) from error
+    return policy
 
 
 def demonstrator(name: str, env: Env, expert: Expert | None) -> Policy:

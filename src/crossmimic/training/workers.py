@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 import loky
 
 from crossmimic.core.errors import Setback
-from crossmimic.training.allocator import keep_freed_memory
 
 T = TypeVar("T")
 
@@ -75,6 +74,4 @@ def _start(lifeline: Connection, trains: bool) -> None:
     # A terminal or a scheduler signals every process, and the parent decides when to stop.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL if trains else signal.SIG_IGN)
-    if trains:
-        keep_freed_memory()
     threading.Thread(target=end_with_parent, daemon=True).start()

@@ -2,8 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +12,18 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from crossmimic.algorithms.eb_laifo.config import ImitationSettings
+from crossmimic.algorithms.eb_laifo.config import ImitationSettings, resolve
 from crossmimic.algorithms.eb_laifo.priors import film_at_random
 from crossmimic.core.errors import UserError
+from crossmimic.core.online_settings import Framing
 from crossmimic.core.types import Frames
 from crossmimic.data import video
 from crossmimic.data.event_files import is_event_file
 from crossmimic.data.footage import Footage
-from crossmimic.envs.simulator import Simulator
-from crossmimic.ops.event_camera import grey
+from crossmimic.envs.registry import find_task
+from crossmimic.envs.scene import Env
+from crossmimic.envs.simulator import Simulator, picture_aspect
+from crossmimic.ops.event_camera import log_brightness
 
 Changes = dict[str, Any]
 
@@ -39,19 +43,65 @@ _MEDIAN_DEVIATION = 0.6745
 _CLEAR_POLARITY = 0.2
 
 
-def timing(settings: ImitationSettings, rate: float, file: Path) -> Changes:
-    """Decide about 20 times a second, but no more often than the video `file` has frames.
+@dataclass(frozen=True)
+class Adapted:
+    settings: ImitationSettings
+    simulator: Simulator
+    footage: Footage
 
-    `rate` is the simulator's.
-    """
+    def __str__(self) -> str:
+        settings = self.settings
+        return (
+            f"--action-repeat {settings.action_repeat} --steps {settings.steps} --perception "
+            f"{settings.perception} --event-threshold {settings.event_threshold} "
+            f"--event-shift {settings.event_shift}"
+        )
+
+
+def adapt(
+    env: Env,
+    name: str,
+    files: Sequence[Path],
+    method: str,
+    preset: str,
+    overrides: Mapping[str, Any],
+) -> Adapted:
+    """What is measured changes the preset, and gives way to the task, the method and the flags."""
+    is_ours = preset == "fast"
+    recipe = {**find_task(name).imitate_defaults} if is_ours else {}
+
+    def changed(measured: Changes) -> ImitationSettings:
+        return resolve(method, preset, overrides, env.metadata, measured | recipe)
+
+    measured: Changes = {}
+    if is_ours:
+        measured["action_repeat"] = action_repeat(env.metadata["render_fps"], files[0], changed({}))
+        measured |= schedule(changed(measured).action_repeat)
+    settings = changed(measured)
+    simulator = Simulator(env, settings.action_repeat, settings.size, settings.task_reward)
+    aspect = picture_aspect(env) if overrides.get("sees_whole", True) else 1
+    footage = Footage(files, simulator.decision_rate, settings.size, settings, aspect)
+    framed = {"sees_whole": footage.sees_whole}
+    seen = sight(simulator, footage, settings.model_copy(update=framed))
+    # The paper's only adaptation is the shift.
+    measured |= {key: value for key, value in seen.items() if is_ours or key == "event_shift"}
+    return Adapted(changed(measured).model_copy(update=framed), simulator, footage)
+
+
+def action_repeat(rate: float, file: Path, framing: Framing) -> int:
+    """Decide about 20 times a second, but no more often than the video has frames."""
     repeat = min(max(round(rate / _DECISION_RATE), 1), _MOST_REPEAT)
-    if not is_event_file(file) and len(times := video.packet_times(file)) > 1:
-        frames = np.median(np.diff(times)) * rate / settings.speed
-        # Containers round timestamps.
-        repeat = min(max(repeat, math.ceil(frames - 0.1)), 100)
-    stretch = repeat / type(settings).model_fields["action_repeat"].default
-    schedule = {name: round(stretch * getattr(settings, name)) for name in _SCHEDULE}
-    return {"action_repeat": repeat, **schedule}
+    if is_event_file(file) or len(times := video.packet_times(file)) < 2:
+        return repeat
+    steps_a_frame = float(np.median(np.diff(times))) * rate / framing.speed
+    # Containers round timestamps.
+    return min(max(repeat, math.ceil(steps_a_frame - 0.1)), 100)
+
+
+def schedule(repeat: int) -> Changes:
+    """The preset's, in as many decisions."""
+    usual = resolve("eb-laifo", "fast", {})
+    return {name: getattr(usual, name) * repeat // usual.action_repeat for name in _SCHEDULE}
 
 
 def sight(simulator: Simulator, footage: Footage, settings: ImitationSettings) -> Changes:
@@ -108,7 +158,7 @@ def polarity(clips: Sequence[Frames]) -> float:
 
 
 def _logs(clip: Frames, offset: float) -> Any:
-    return (grey(torch.from_numpy(clip)) + offset).log().numpy()
+    return log_brightness(torch.from_numpy(clip), offset).numpy()
 
 
 def _clips(footage: Footage) -> list[Frames]:

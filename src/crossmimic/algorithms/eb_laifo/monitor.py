@@ -1,5 +1,8 @@
 """Whether the agent's motion nears the videos', told without the task's reward, and if not, why."""
 
+import functools
+import itertools
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -11,45 +14,61 @@ from crossmimic.algorithms.eb_laifo import resemblance
 from crossmimic.algorithms.eb_laifo.advice import advise
 from crossmimic.algorithms.eb_laifo.config import ImitationSettings
 from crossmimic.algorithms.eb_laifo.learner import ImitationLearner
+from crossmimic.algorithms.eb_laifo.priors import film_at_random
+from crossmimic.algorithms.eb_laifo.videos import packed
 from crossmimic.core.types import Tree
 from crossmimic.data import packed_frames
 from crossmimic.data.replay import Replay, Rows
+from crossmimic.envs.scene import Scene
+from crossmimic.envs.simulator import Simulator
 from crossmimic.report.pictures import write_strips
 from crossmimic.training.folder import Run
 
 STALLED = "Learning has stalled"
 
-_SAMPLES, _FIRST_ROWS, _RECENT_ROWS, _SHOWN = 400, 1500, 3000, 10
+_SAMPLES, _RANDOM_ROWS, _RECENT_ROWS, _SHOWN = 400, 1000, 2500, 10
 # A run is judged from this share of its steps on, and has stalled while its gap is above that.
 _PATIENCE, _STALLED_GAP = 0.2, 0.8
 _PINNED = 0.9
 
 
 class Monitor:
-    def __init__(self, run: Run, learner: ImitationLearner, settings: ImitationSettings) -> None:
-        self._run, self._learner, self._settings = run, learner, settings
+    def __init__(
+        self, run: Run, learner: ImitationLearner, settings: ImitationSettings, scene: Scene
+    ) -> None:
+        self._run, self._learner, self._settings, self._scene = run, learner, settings, scene
         self._agent, self._videos = learner.replay, learner.data.expert.replay
 
     def __call__(self) -> Tree:
-        """A point of the curve. `motion_gap` is 1 for the first episodes, and 0 for the videos."""
-        agent, videos = self._agent, self._videos
-        if len(agent) < 2 * _FIRST_ROWS:
+        """A point of the curve. `motion_gap` is 1 for random actions, and 0 for the videos."""
+        agent = self._agent
+        if len(agent) < _RECENT_ROWS:
             return {}
-        recent = agent.rows(-min(_RECENT_ROWS, len(agent) // 2))
-        shown, first, latest = (
-            self._latents(*each)
-            for each in (
-                (videos, videos.rows(0)),
-                (agent, agent.rows(0, _FIRST_ROWS)),
-                (agent, recent),
-            )
+        recent = agent.rows(-_RECENT_ROWS)
+        shown, aimless = (
+            self._latents(each, each.rows(0)) for each in (self._videos, self._random)
         )
-        gap = energy_distance(latest, shown) / max(energy_distance(first, shown), 1e-6)
+        latest = self._latents(agent, recent)
+        gap = energy_distance(latest, shown) / max(energy_distance(aimless, shown), 1e-6)
         is_due = agent.added * self._settings.action_repeat >= _PATIENCE * self._settings.steps
         said = (warning for row in self._run.metrics() for warning in row["warnings"])
         if not is_due or gap < _STALLED_GAP or any(each.startswith(STALLED) for each in said):
             return {"motion_gap": gap}
         return {"motion_gap": gap, "warnings": [self._explain(recent)]}
+
+    @functools.cached_property
+    def _random(self) -> Replay:
+        """Episodes as short as the first ones of training."""
+        settings = self._settings
+        replay = Replay(_RANDOM_ROWS, settings.stack, settings.device)
+        longest = settings.short_episode_steps // settings.action_repeat + 1
+        with closing(self._scene.make()) as env:
+            simulator = Simulator(env, settings.action_repeat, settings.size)
+            while (left := _RANDOM_ROWS - len(replay)) > 0:
+                frames = film_at_random(simulator, len(replay), settings)
+                chunks = packed(itertools.islice(frames, min(longest, left)), settings)
+                replay.add({"planes": np.concatenate(chunks)})
+        return replay
 
     @torch.no_grad()
     def _latents(self, replay: Replay, rows: Rows) -> Tensor:
@@ -59,10 +78,10 @@ class Monitor:
         return latents
 
     def _planes(self, replay: Replay, stacks: Rows) -> Tensor:
-        packed = replay.take("planes", stacks)
-        unshifted = packed.new_zeros((len(stacks), 2), dtype=torch.int64)
+        stored = replay.take("planes", stacks)
+        unshifted = stored.new_zeros((len(stacks), 2), dtype=torch.int64)
         bits = self._learner.explorer.policy.perception.bits
-        return packed_frames.unpack_anywhere(packed, bits, unshifted)
+        return packed_frames.unpack_anywhere(stored, bits, unshifted)
 
     def _explain(self, recent: Rows) -> str:
         sides = {
@@ -76,7 +95,7 @@ class Monitor:
             "No cause stands out. It may need more --steps, or a start from --init."
         ]
         return (
-            f"{STALLED}: the agent moves hardly more like the videos than at first. "
+            f"{STALLED}: the agent moves hardly more like the videos than random actions do. "
             f"{' '.join(causes)} {picture.name} in the run's folder shows what both sides see."
         )
 

@@ -11,7 +11,7 @@ from scipy import ndimage, signal
 
 from crossmimic.core.online_settings import VisionSettings
 from crossmimic.data.framing import Picture
-from crossmimic.ops.event_camera import grey
+from crossmimic.ops.event_camera import log_brightness
 from crossmimic.training.watching import watch
 
 Floats = NDArray[np.float32]
@@ -61,7 +61,7 @@ def measure(clips: Sequence[Sequence[Picture]], vision: VisionSettings) -> Trait
     if not (filmed := [np.stack(clip) for clip in clips if clip[0].ndim == 3]):
         return of_events(fired)
     logs = [
-        (grey(torch.from_numpy(each)) + vision.event_log_offset).log().numpy() for each in filmed
+        log_brightness(torch.from_numpy(each), vision.event_log_offset).numpy() for each in filmed
     ]
     return replace(
         of_events(fired),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from crossmimic.algorithms.eb_laifo.adaptation import sight, timing
+from crossmimic.algorithms.eb_laifo.adaptation import adapt
 from crossmimic.algorithms.eb_laifo.assembly import assemble, build_learner, learner_class
 from crossmimic.algorithms.eb_laifo.buffers import PRIORS
 from crossmimic.algorithms.eb_laifo.config import FROM_INIT, METHODS, ImitationSettings, resolve
@@ -22,9 +22,8 @@ from crossmimic.core.files import StrPath
 from crossmimic.core.types import Tree
 from crossmimic.data.footage import Footage
 from crossmimic.data.video_files import open_videos
-from crossmimic.envs.registry import find_task
-from crossmimic.envs.scene import Env, EnvLike, Scene
-from crossmimic.envs.simulator import Simulator, picture_aspect
+from crossmimic.envs.scene import EnvLike, Scene
+from crossmimic.envs.simulator import Simulator
 from crossmimic.report.page import CLIP_FRAMES, write_report
 from crossmimic.training import console
 from crossmimic.training.folder import Run, RunConfig, require_unused
@@ -76,9 +75,8 @@ def imitate(
     priors = _find(prior_videos) if prior_videos is not None else []
     scene = Scene(env, look, settings.size, env_kwargs)
     with closing(scene.make()) as trial:
-        settings, simulator, footage = _adapted(
-            trial, scene.name, [*files, *priors], method, preset, overrides
-        )
+        adapted = adapt(trial, scene.name, [*files, *priors], method, preset, overrides)
+        settings, simulator, footage = adapted.settings, adapted.simulator, adapted.footage
         if settings.task_weight:
             simulator.reset(0)
             simulator.step(np.zeros(simulator.action_dim, np.float32))
@@ -97,6 +95,7 @@ def imitate(
         _require_room(simulator, settings, out)
         _require_parts(method, simulator, settings)
         stored = {"videos": _read(files, priors, footage, simulator, settings)}
+    console.say(f"For this simulator and these videos: {adapted}")
     if init:
         stored["videos"]["init"] = play_earlier(init, scene, settings)
     with Run.create(out, config, **stored) as run:
@@ -112,35 +111,8 @@ def continue_imitation(run: Run, env: EnvLike | None = None) -> None:
     with closing(scene.make()) as made:
         simulator = Simulator(made, settings.action_repeat, settings.size)
     learner = build_learner(method, simulator, settings, run.tensors("videos"))
-    OnlineLoop(run, settings, learner, scene, Monitor(run, learner, settings)).train()
+    OnlineLoop(run, settings, learner, scene, Monitor(run, learner, settings, scene)).train()
     write_report(run, env=env)
-
-
-def _adapted(
-    env: Env,
-    name: str,
-    files: Sequence[Path],
-    method: str,
-    preset: str,
-    overrides: Mapping[str, Any],
-) -> tuple[ImitationSettings, Simulator, Footage]:
-    """What is measured changes the preset, and gives way to the task, the method and the flags."""
-
-    def changed(measured: Mapping[str, Any]) -> ImitationSettings:
-        return resolve(method, preset, overrides, env.metadata, measured | recipe)
-
-    recipe = {**find_task(name).imitate_defaults} if preset == "fast" else {}
-    measured = timing(changed({}), env.metadata["render_fps"], files[0]) if preset == "fast" else {}
-    settings = changed(measured)
-    simulator = Simulator(env, settings.action_repeat, settings.size, settings.task_reward)
-    aspect = picture_aspect(env) if overrides.get("sees_whole", True) else 1
-    footage = Footage(files, simulator.decision_rate, settings.size, settings, aspect)
-    measured["sees_whole"] = footage.sees_whole
-    seen = sight(simulator, footage, changed(measured))
-    # The paper's only adaptation is the shift.
-    measured |= {key: seen[key] for key in seen if preset == "fast" or key == "event_shift"}
-    settings = changed(measured).model_copy(update={"sees_whole": footage.sees_whole})
-    return settings, simulator, footage
 
 
 def _require_parts(method: str, simulator: Simulator, settings: ImitationSettings) -> None:

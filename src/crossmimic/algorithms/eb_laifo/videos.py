@@ -83,7 +83,7 @@ def perceived(
         for done, (name, stretches) in enumerate(clips, 1):
             start, lengths = total, []
             for pictures in stretches:
-                chunks = _packed(itertools.islice(pictures, most - total + 1), settings)
+                chunks = packed(itertools.islice(pictures, most - total + 1), settings)
                 lengths.append(length := sum(map(len, chunks)))
                 if total + length > most:
                     raise UserError(
@@ -117,6 +117,6 @@ def frame_bytes(settings: ImitationSettings) -> int:
     return perception.channels * settings.size**2 * perception.bits // 8
 
 
-def _packed(pictures: Iterable[Picture], settings: ImitationSettings) -> list[packed_frames.Packed]:
+def packed(pictures: Iterable[Picture], settings: ImitationSettings) -> list[packed_frames.Packed]:
     bits = PERCEPTIONS[settings.perception].bits
     return [packed_frames.pack(seen, bits) for seen in watch(pictures, settings, settings.device)]

@@ -24,9 +24,9 @@ from crossmimic.training.folder import Run
 class LearnedReward(gymnasium.Wrapper[Any, Any, Any, Any]):
     """Replaces the reward of `env` by the one that an `imitate` run has learned from its videos.
 
-    `env` is the run's environment, as Gymnasium makes it. Its own reward moves to
+    `env` is the run's environment, made with `render_mode="rgb_array"`. Its own reward moves to
     `info["task_reward"]`. The learned one no longer changes, and may be negative: where episodes
-    can end early, bootstrap through the ending. Nothing is rendered if the run read the state.
+    can end early, bootstrap through the ending.
     """
 
     def __init__(self, env: Env, run: StrPath) -> None:

@@ -115,6 +115,3 @@ class Trajectory:
 
     def chunks(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         return self.rig.chunks(self.tracks, rows, self.cameras, self._paths, self.timeline)
-
-
-Motion = Trajectory

@@ -1,6 +1,5 @@
 """How far guessed actions are from recorded ones. All are (chunks, steps, components)."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,15 +8,13 @@ from torch import Tensor
 
 from crossmimic.core.types import Vector
 from crossmimic.kinematics.rig import Arm, Rig
+from crossmimic.kinematics.rotations import Rotations
 
 
 def misses(guess: Vector, true: Vector, rig: Rig) -> Vector:
     """Absolute errors. An angle that wraps is measured the short way round."""
-    wraps = [
-        name in rig.euler_names or name in rig.spec.angles for name in rig.spec.body.action_names
-    ]
-    miss, turn = guess - true, 2 * math.pi / rig.spec.radians
-    return np.abs(np.where(wraps, miss - turn * np.round(miss / turn), miss))
+    guess, true = np.broadcast_arrays(guess, true)
+    return np.abs(Rotations(rig.spec.body.action_names, rig.spec).near(guess, true) - true)
 
 
 def real_errors(guess: Vector, true: Vector, rig: Rig) -> Iterator[tuple[str, float | None]]:

@@ -1,3 +1,0 @@
-from crossmimic.algorithms.egobridge.scoring.recorded import RecordedChunks as Recorded
-
-__all__ = ["Recorded"]
