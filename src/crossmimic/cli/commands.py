@@ -130,6 +130,7 @@ def inspect(
     from crossmimic.data.draft import draft_mapping
     from crossmimic.data.formats import open_demonstrations
     from crossmimic.data.inspection import inspect
+    from crossmimic.tools.find_hands import with_hands
 
     mapping = options.pop("mapping", None)
     if "env" not in options:
@@ -147,6 +148,8 @@ def inspect(
         found = dataclasses.replace(
             found, comparison=comparison, warnings=[*found.warnings, *warnings]
         )
+    else:
+        found = with_hands(found, path, everything=all)
     print(dumps(dataclasses.asdict(found)) if json else found)
 
 
@@ -161,7 +164,7 @@ def events(path: str, out: str, fps: float = 20, **settings: Any) -> None:
 
 @command("PATH... --out PATH", flags="paths --out --mapping --episode")
 def overlay(**options: Any) -> None:
-    """Draw datasets' actions on their pictures, as .mp4 or .png."""
+    """Draw datasets' actions, and videos' hands, as .mp4 or .png."""
     from crossmimic.tools.overlay import overlay
 
     overlay(**options)

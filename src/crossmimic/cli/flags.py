@@ -28,7 +28,7 @@ def _json_object(text: str) -> dict[str, Any]:
 
 FLAGS = {
     "path": Flag("PATH", "The file or folder to read."),
-    "paths": Flag("PATH", "Datasets.", nargs="+"),
+    "paths": Flag("PATH", "Datasets, or videos of a hand.", nargs="+"),
     "route": Flag("", "Default: video.", nargs="?", choices=["video", "cotrain"], default="video"),
     "run": Flag("RUN", "The folder of a run."),
     "runs": Flag("RUN", "With several, the curves compare them.", nargs="+"),

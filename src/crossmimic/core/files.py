@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import platformdirs
+
 from crossmimic.core.errors import UserError
 
 StrPath = str | os.PathLike[str]
@@ -46,6 +48,10 @@ def cannot_write(path: Path, cause: Exception) -> UserError:
         f"Cannot write {path} ({getattr(cause, 'strerror', None) or cause}). Check the disk's free "
         "space and the folder's permissions. What was saved before is intact."
     )
+
+
+def cache_home() -> Path:
+    return Path(os.environ.get("CROSSMIMIC_CACHE") or platformdirs.user_cache_dir("crossmimic"))
 
 
 def require_new_file(path: StrPath, *suffixes: str) -> Path:

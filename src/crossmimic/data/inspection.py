@@ -70,6 +70,11 @@ class Inspection:
     first_us: int | None = None
     """The earliest timestamp, and the latest."""
     last_us: int | None = None
+    hand_frames: int | None = None
+    """Of the `searched_frames` of plain videos, how many show a hand."""
+    searched_frames: int | None = None
+    hand_attempts: int | None = None
+    """The stretches of work among them, between pauses."""
     comparison: dict[str, str | float | None] = field(default_factory=dict)
     """With a simulator, where one is named."""
 
@@ -83,6 +88,9 @@ class Inspection:
             rows.append(("hot", f"up to {self.hot_pixels} pixels a file, which are left out"))
         rows += [("camera", f"{key}: {w} wide, {h} high") for key, (h, w) in self.cameras.items()]
         rows += [("pictures", self.thumbnails)] * bool(self.thumbnails)
+        if self.hand_frames:
+            share = f"in {self.hand_frames} of {self.searched_frames} frames that were searched"
+            rows.append(("hand", f"{share}; attempts: {self.hand_attempts}"))
         for label, names in (("actions", self.action_names), ("state", self.state_names)):
             listed = "" if names == unnamed(len(names)) else f": {', '.join(names)}"
             rows += [(label, f"{len(names)}{listed}")] * bool(names)

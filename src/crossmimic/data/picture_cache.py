@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,10 +10,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 from numpy.typing import NDArray
 
-from crossmimic.core.files import replacing
+from crossmimic.core.files import cache_home, replacing
 from crossmimic.core.types import Frames
 
 Records, Row = NDArray[np.void], tuple[NDArray[np.generic], ...]
@@ -24,8 +22,7 @@ _BLOCK, _BLOCKS_AHEAD = 4, 3
 
 
 def cache_folder() -> Path:
-    home = os.environ.get("CROSSMIMIC_CACHE") or platformdirs.user_cache_dir("crossmimic")
-    return Path(home) / "pictures"
+    return cache_home() / "pictures"
 
 
 def cached(key: object, record: np.dtype[np.void], count: int, rows: Iterable[Row]) -> Records:

@@ -9,6 +9,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from PIL import Image
 
 from crossmimic.core.errors import unknown_name
 
@@ -67,8 +68,9 @@ class Filtered(gymnasium.Wrapper[Any, Any, Any, Any]):
         if look not in _FILTERS:
             raise unknown_name("look", look, ["default", *_FILTERS])
         super().__init__(env)
-        *self._colours, self._black = np.array(_FILTERS[look], np.float32)
+        self._matrix = tuple((np.array(_FILTERS[look]).T * (1, 1, 1, 255)).ravel().tolist())
 
     def render(self) -> Any:
-        mixed = np.asarray(self.env.render()) @ self._colours + 255 * self._black
-        return mixed.round().clip(0, 255).astype(np.uint8)
+        return np.asarray(
+            Image.fromarray(np.asarray(self.env.render())).convert("RGB", self._matrix)
+        )

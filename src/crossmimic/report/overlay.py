@@ -1,7 +1,7 @@
 """Draw coming positions on a head camera's picture."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -13,11 +13,16 @@ _HEIGHT, _WIDEST = 360, 720
 _COLOURS = {"left": "#00c8ff", "right": "#ff8c00"}
 
 
-def draw(frame: Frames, paths: Mapping[str, Points], caption: str) -> Frames:
-    """A line per side, with a dot where it starts. The result has a fixed height."""
+def draw(
+    frame: Frames, paths: Mapping[str, Points], caption: str, keypoints: Iterable[Points] = ()
+) -> Frames:
+    """A line per side, with a dot where it starts, and any hands. The result has a fixed height."""
     width = min(2 * round(_HEIGHT * frame.shape[1] / frame.shape[0] / 2) or 2, _WIDEST)
     picture = Image.fromarray(frame).resize((width, _HEIGHT), Image.Resampling.BILINEAR)
     pen = ImageDraw.Draw(picture)
+    for hand in (each * picture.size for each in keypoints if np.isfinite(each).all()):
+        for finger in hand[1:].reshape(5, 4, 2):
+            pen.line([*hand[0], *finger.ravel()], "white", 2)
     for side, path in paths.items():
         points, colour = (path * picture.size).clip(-10 * _WIDEST, 10 * _WIDEST), _COLOURS[side]
         segments = [np.array(each) for each in itertools.pairwise(points)]

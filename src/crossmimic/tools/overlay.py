@@ -1,9 +1,10 @@
-"""`crossmimic overlay`: each dataset's chunks on its own pictures, as training will take them."""
+"""`crossmimic overlay`: a dataset's chunks on its pictures, and a plain video's tracked hands."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -16,12 +17,18 @@ from crossmimic.core import columns as named
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath, replacing, require_new_file
 from crossmimic.core.types import Frames
+from crossmimic.data.clock import Times
+from crossmimic.data.formats import open_dataset
 from crossmimic.data.mapping import read_mapping
-from crossmimic.data.video import write_video
+from crossmimic.data.video import decode, write_video
+from crossmimic.data.video_files import Videos
+from crossmimic.hands.tracking import track_hands
 from crossmimic.kinematics.projection import Pinhole, Points, projection
 from crossmimic.kinematics.rig import Rig
 from crossmimic.report.overlay import draw
 from crossmimic.training import console
+
+T = TypeVar("T")
 
 _FPS, _LONGEST_SECONDS, _STILLS = 15, 20, 4
 
@@ -37,8 +44,12 @@ def overlay(
         if out.resolve().is_relative_to(own):
             raise UserError(f"{out} is part of {path}, which is never changed. Choose another.")
     require_new_file(out, ".mp4", ".png")
-    sources = [Demonstrations.open(path, entries, needs_head=True) for path in paths]
-    clips = [_Clip(source.using(wrists=False), episode) for source in sources]
+    clips = [
+        _HandClip(found, episode)
+        if isinstance(found := open_dataset(path), Videos)
+        else _Clip(Demonstrations.open(path, entries, needs_head=True).using(wrists=False), episode)
+        for path in paths
+    ]
     if out.suffix.lower() == ".mp4":
         ticks = np.arange(0, max(clip.seconds for clip in clips), 1 / _FPS)
         rows = zip(*(clip.pictures(ticks) for clip in clips), strict=True)
@@ -54,6 +65,43 @@ def overlay(
     )
     with replacing(out) as draft:
         Image.fromarray(sheet).save(draft, "png")
+
+
+class _HandClip:
+    """The tracked hands, each with the path that its pinch takes in the next second."""
+
+    def __init__(self, videos: Videos, episode: int) -> None:
+        if not 0 <= episode < len(videos):
+            raise UserError(f"--episode must be from 0 to {len(videos) - 1} for these videos.")
+        self._file = videos.files[episode]
+        self._tracks = track_hands(self._file, _LONGEST_SECONDS)
+        if not self._tracks:
+            raise UserError(
+                f"No hand is found in {self._file}. Film a bare hand in good light, with its "
+                "wrist and fingers in view."
+            )
+        self._times, self._attempts = self._tracks[0].times, self._tracks[0].attempts()
+        self.seconds = float(self._times[-1])
+
+    def pictures(self, times: Iterable[float]) -> Iterator[Frames]:
+        for row, decoded, repeats in _at(times, self._times, decode(self._file)):
+            coming = slice(row, np.searchsorted(self._times, self._times[row] + 1))
+            paths = {each.side: each.pinch[coming] for each in self._tracks}
+            during = (
+                n for n, each in enumerate(self._attempts, 1) if each.start <= row < each.stop
+            )
+            state = f"attempt {number}" if (number := next(during, 0)) else "idle"
+            caption = f"{self._file.name}   {self._times[row]:.1f} s   {state}"
+            hands = (each.keypoints[row] for each in self._tracks)
+            yield from [draw(decoded.displayed(), paths, caption, hands)] * repeats
+
+
+def _at(times: Iterable[float], clock: Times, frames: Iterable[T]) -> Iterator[tuple[int, T, int]]:
+    """Each row that is nearest to some of `times`, its frame, and to how many."""
+    numbered = enumerate(frames)
+    rows = (round(row) for row in np.interp([*times], clock, range(len(clock))))
+    for row, repeats in itertools.groupby(rows):
+        yield row, next(each for index, each in numbered if index == row), len([*repeats])
 
 
 class _Clip:
@@ -81,14 +129,12 @@ class _Clip:
     def pictures(self, times: Iterable[float]) -> Iterator[Frames]:
         """Past the episode's end, its last picture stays."""
         dataset, inside = self._source.dataset, []
-        frames = enumerate(dataset.frames(self._episode, self._source.cameras[0]))
-        rows = [round(row) for row in np.interp([*times], self._times, range(len(self._times)))]
-        for row, repeats in itertools.groupby(rows):
-            frame = next(each for index, each in frames if index == row)
+        frames = dataset.frames(self._episode, self._source.cameras[0])
+        for row, frame, repeats in _at(times, self._times, frames):
             paths = self._paths(row, frame)
             inside += [((p >= 0) & (p < 1)).all(1).any() for p in paths.values()]
             picture = draw(frame, paths, f"{dataset.path.name}   {self._times[row]:.1f} s")
-            yield from (picture for _ in repeats)
+            yield from [picture] * repeats
         if not any(inside):
             console.warn(
                 f"{dataset.path}: no position falls inside the picture. Unless the hands are lost, "

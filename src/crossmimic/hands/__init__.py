@@ -1,0 +1,1 @@
+"""Hands in plain video: MediaPipe's two networks, and our tracking around them."""
