@@ -8,6 +8,9 @@ from scipy import stats
 
 import crossmimic
 from crossmimic.algorithms.eb_laifo import monitor
+from crossmimic.algorithms.eb_laifo.background import swap_background
+from crossmimic.data.packed_frames import pack
+from crossmimic.data.replay import Replay
 from crossmimic.data.video import write_video
 from crossmimic.envs.scene import make_env
 from crossmimic.training.folder import Run
@@ -71,6 +74,22 @@ def test_the_threshold_rises_above_the_footages_noise(tmp_path):
 def test_inverted_contrast_is_seen_through(tmp_path, preset, perception):
     videos = filmed(tmp_path / "videos", change=np.invert)
     assert chosen(videos, tmp_path / "run", preset=preset)["perception"] == perception
+
+
+def test_the_videos_get_the_simulators_background_and_keep_their_body():
+    def replay(wall, held):
+        """A dot starts at (0, 0), and then rests at `held` or wanders."""
+        episodes = Replay(200)
+        for _ in range(10):
+            planes = np.zeros((20, 1, 32, 32), np.int8)
+            planes[:, 0, wall] = -1
+            planes[range(20), 0, 0, [0, *([held] * 19 if held else range(1, 20))]] = 1
+            episodes.add({"planes": pack(planes, 2)})
+        return episodes.snapshot()
+
+    videos = replay(wall=9, held=25)
+    swap_background(videos, replay(wall=12, held=None))
+    assert videos["columns"]["planes"].equal(replay(wall=12, held=25)["columns"]["planes"])
 
 
 def test_the_energy_distance_is_scipys():

@@ -1,15 +1,26 @@
 import av
 import numpy as np
+import pytest
 
 import crossmimic
 from crossmimic.envs.scene import make_env
-from crossmimic.tools.record import shipped_expert
+from crossmimic.experiments.tables import TABLES
+from crossmimic.tools.record import demonstrator, shipped_expert
 from crossmimic.training.rollout import score
 
 
 def test_the_shipped_walker_expert_walks():
     with make_env("walker-walk") as env:
         assert score(shipped_expert("walker-walk"), env, episodes=10, first_seed=0).mean > 920
+
+
+@pytest.mark.parametrize(
+    ("setting", "solved"), [("cartpole-swingup", 850), ("Pendulum", -250), ("MountainCar", -110)]
+)
+def test_the_untuned_tasks_experts_solve_them(setting, solved):
+    name, expert = TABLES["untuned"].env_of(setting), TABLES["untuned"].settings[setting].expert
+    with make_env(name) as env:
+        assert score(demonstrator(name, env, expert), env, episodes=5, first_seed=0).mean > solved
 
 
 def test_an_expert_learns_a_users_task_and_can_be_filmed(cli, tmp_path):

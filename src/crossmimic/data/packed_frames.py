@@ -49,6 +49,11 @@ def unpack(packed: Tensor, bits: int, shifts: NDArray[np.int64], patch: int) -> 
     return torch.from_numpy(_in_patches(planes.view(f"i{patch}"), patch).view(np.int8))
 
 
+def unpacked(packed: Tensor, bits: int) -> Tensor:
+    """Packed stacks (B, stack, ...) -> their planes, (B, stack * channels, size, size)."""
+    return unpack_anywhere(packed, bits, packed.new_zeros((len(packed), 2), dtype=torch.int64))
+
+
 def unpack_anywhere(packed: Tensor, bits: int, shifts: Tensor) -> Tensor:
     """The definition, in plain PyTorch. On a CPU, the kernels below are many times quicker."""
     planes, device = packed.flatten(1, 2), packed.device

@@ -13,7 +13,6 @@ from crossmimic.training import rollout
 def film(recording: Recording, folder: Path) -> None:
     env, look, episodes = recording.env, recording.look, recording.episodes
     if not recording.camera:
-        expert = None if recording.skilled else "random"
         record(
             env,
             folder,
@@ -21,7 +20,7 @@ def film(recording: Recording, folder: Path) -> None:
             look=look,
             seed=recording.seed,
             format=recording.format,
-            expert=expert,
+            expert=recording.expert,
             size=recording.size,
         )
         return

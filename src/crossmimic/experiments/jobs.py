@@ -30,7 +30,7 @@ from crossmimic.experiments.variants import (
     shortened,
 )
 from crossmimic.models.devices import best_device
-from crossmimic.tools.record import shipped_expert
+from crossmimic.tools.record import demonstrator
 from crossmimic.tools.resume import resume
 from crossmimic.training import console, rollout
 from crossmimic.training.evaluation import evaluate
@@ -67,7 +67,8 @@ class Plan:
             recordings = self.table.recordings
         jobs: list[Job] = [partial(self._record, each) for each in dict.fromkeys(recordings)]
         used = dict.fromkeys(itertools.chain(*cells.values()))
-        return jobs + [partial(self._score_expert, setting) for setting in used]
+        players = "expert", *["random"] * self.table.scores_random
+        return jobs + [partial(self._score_player, each, name) for name in used for each in players]
 
     def runs(self, variant: str, seed: int, settings: Sequence[str]) -> list[Job]:
         table = self.table
@@ -112,17 +113,24 @@ class Plan:
         setting, size = self.table.settings[name], self._overrides(name).get("size")
         env = self.table.env_of(name)
         shown = partial(Recording, env=env, look=setting.shown, size=size)
-        footage = {"videos": shown(episodes=setting.videos, camera=setting.camera)}
+        footage = {
+            "videos": shown(episodes=setting.videos, camera=setting.camera, expert=setting.expert)
+        }
         if imitation_settings.METHODS[imitation_method(variant)].needs_priors:
-            footage["prior_videos"] = shown(episodes=_PRIOR_VIDEOS, seed=1, skilled=False)
+            footage["prior_videos"] = shown(episodes=_PRIOR_VIDEOS, seed=1, expert="random")
         if variant.endswith(INIT):
             footage["init"] = Recording(
-                env=env, look=setting.look, episodes=_CLONED_EPISODES, seed=2, format="lerobot"
+                env=env,
+                look=setting.look,
+                episodes=_CLONED_EPISODES,
+                seed=2,
+                expert=setting.expert,
+                format="lerobot",
             )
         return footage
 
     def _folder(self, each: Recording) -> Path:
-        skill = "" if each.skilled else "random"
+        skill = "random" * (each.expert == "random")
         parts = each.env, each.look, each.camera, skill, each.size, each.format
         return self.out / "_".join(map(str, [*filter(None, parts), self._count(each.episodes)]))
 
@@ -142,15 +150,16 @@ class Plan:
             draft.rename(folder)
         return []
 
-    def _score_expert(self, setting: str) -> list[Result]:
-        table, name = self.table, self.table.env_of(setting)
+    def _score_player(self, player: str, setting: str) -> list[Result]:
+        name, chosen = self.table.env_of(setting), self.table.settings[setting]
 
         def measure() -> Result:
-            with contextlib.closing(make_env(name, table.settings[setting].shown)) as env:
-                played = rollout.score(shipped_expert(name), env, self._count(table.episodes), 0)
-            return self._result("expert", setting, 0, played)
+            with contextlib.closing(make_env(name, chosen.shown)) as env:
+                policy = demonstrator(name, env, chosen.expert if player == "expert" else player)
+                played = rollout.score(policy, env, self._count(self.table.episodes), 0)
+            return self._result(player, setting, 0, played)
 
-        return [_kept(self.out / f"expert_{name}_{setting}_{self.preset}.json", measure)]
+        return [_kept(self.out / f"{player}_{name}_{setting}_{self.preset}.json", measure)]
 
     def _train(
         self, start: Callable[..., Path], name: str, method: str, seed: int, settings: Sequence[str]

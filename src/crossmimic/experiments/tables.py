@@ -11,7 +11,7 @@ from crossmimic.tasks.tables import TABLE_FILES
 
 
 class Recording(Checked):
-    """Episodes of the shipped demonstrator."""
+    """Episodes of a demonstrator."""
 
     env: str
     look: str
@@ -19,8 +19,8 @@ class Recording(Checked):
     seed: int = 0
     camera: str = ""
     """One of `cameras.CAMERAS`, or the plain one."""
-    skilled: bool = True
-    """If not, it acts at random."""
+    expert: str | None = None
+    """As `record` takes it. By default the task's own."""
     size: int | None = None
     format: str | None = None
 
@@ -37,6 +37,7 @@ class Setting(Checked):
     videos: int = 100
     env: str = ""
     """Where it is not the table's."""
+    expert: str | None = None
 
     def takes(self, method: str) -> bool:
         return not self.methods or method in self.methods
@@ -49,6 +50,8 @@ class Table(Checked):
     """Method -> its training seeds."""
     episodes: int
     """Episodes that a policy is scored on."""
+    scores_random: bool = False
+    """Whether random actions get a row, as the expert does."""
 
     def seeds_in(self, preset: str) -> Mapping[str, tuple[int, ...]]:
         return self.seeds

@@ -7,6 +7,7 @@ from crossmimic.tasks.dm_control import NAMES
 
 BUILT_IN = {
     **dict.fromkeys(NAMES, "crossmimic.tasks.dm_control.task:WITHOUT_EXPERT"),
+    "cartpole-swingup": "crossmimic.tasks.dm_control.task:CARTPOLE_SWINGUP",
     "walker-walk": "crossmimic.tasks.dm_control.task:WALKER_WALK",
     "adroit-door": "crossmimic.tasks.adroit.task:DOOR",
     "adroit-hammer": "crossmimic.tasks.adroit.task:HAMMER",

@@ -6,6 +6,7 @@ _TASKS = Path(__file__).parent
 
 TABLE_FILES = {
     "walker": _TASKS / "dm_control/walker.toml",
+    "untuned": _TASKS / "untuned.toml",
     "noise": _TASKS / "dm_control/noise.toml",
     "adroit": _TASKS / "adroit/adroit.toml",
     "pusht": _TASKS / "pusht/pusht.toml",

@@ -66,9 +66,10 @@ def adapt(
     preset: str,
     overrides: Mapping[str, Any],
 ) -> Adapted:
-    """What is measured changes the preset, and gives way to the task, the method and the flags."""
-    is_ours = preset == "fast"
-    recipe = {**find_task(name).imitate_defaults} if is_ours else {}
+    """What is measured changes the preset, and gives way to the method and the flags."""
+    recipe = {**find_task(name).imitate_defaults} if preset == "fast" else {}
+    # The paper, and a task that has settings of its own, take only the shift.
+    is_ours = preset == "fast" and not recipe
 
     def changed(measured: Changes) -> ImitationSettings:
         return resolve(method, preset, overrides, env.metadata, measured | recipe)
@@ -83,7 +84,6 @@ def adapt(
     footage = Footage(files, simulator.decision_rate, settings.size, settings, aspect)
     framed = {"sees_whole": footage.sees_whole}
     seen = sight(simulator, footage, settings.model_copy(update=framed))
-    # The paper's only adaptation is the shift.
     measured |= {key: value for key, value in seen.items() if is_ours or key == "event_shift"}
     return Adapted(changed(measured).model_copy(update=framed), simulator, footage)
 
@@ -119,7 +119,7 @@ def sight(simulator: Simulator, footage: Footage, settings: ImitationSettings) -
         # An event camera has no frames to shift, or to measure contrast in.
         return changes
     if simulator.env.metadata.get("static_camera", is_static(own)):
-        changes["event_shift"] = 1
+        changes |= {"event_shift": 1, "swap_background": True}
     if polarity(shown) * polarity(own) < -(_CLEAR_POLARITY**2):
         changes["perception"] = "motion"
     return changes

@@ -53,6 +53,8 @@ class RewardSettings(Checked):
     """Adam's step size for the discriminator."""
     expert_batch: int = Field(32, ge=2, le=2**16)
     """The videos' transitions per update."""
+    swap_background: bool = False
+    """Addition: the videos get the simulator's still events. Default: for a static camera."""
     start_share: float = Field(0.3, ge=0, le=1)
     """Addition: the share of the videos' transitions that is drawn from their starts."""
     start_fade_steps: int = Field(120_000, ge=1)
@@ -125,6 +127,7 @@ _PAPER_LOSSES: Mapping[str, Any] = {
     "task_knee": 0,
     "progress_share": 0,
     "best_share": 0,
+    "swap_background": False,
     "reward": "paper",
     "penalty": "paper",
     "penalty_weight": 10,

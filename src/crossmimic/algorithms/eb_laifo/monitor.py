@@ -1,7 +1,6 @@
 """Whether the agent's motion nears the videos', told without the task's reward, and if not, why."""
 
 import functools
-import itertools
 from contextlib import closing
 from typing import Any
 
@@ -14,8 +13,7 @@ from crossmimic.algorithms.eb_laifo import resemblance
 from crossmimic.algorithms.eb_laifo.advice import advise
 from crossmimic.algorithms.eb_laifo.config import ImitationSettings
 from crossmimic.algorithms.eb_laifo.learner import ImitationLearner
-from crossmimic.algorithms.eb_laifo.priors import film_at_random
-from crossmimic.algorithms.eb_laifo.videos import packed
+from crossmimic.algorithms.eb_laifo.priors import random_replay
 from crossmimic.core.types import Tree
 from crossmimic.data import packed_frames
 from crossmimic.data.replay import Replay, Rows
@@ -26,7 +24,7 @@ from crossmimic.training.folder import Run
 
 STALLED = "Learning has stalled"
 
-_SAMPLES, _RANDOM_ROWS, _RECENT_ROWS, _SHOWN = 400, 1000, 2500, 10
+_SAMPLES, _RECENT_ROWS, _SHOWN = 400, 2500, 10
 # A run is judged from this share of its steps on, and has stalled while its gap is above that.
 _PATIENCE, _STALLED_GAP = 0.2, 0.8
 _PINNED = 0.9
@@ -58,17 +56,9 @@ class Monitor:
 
     @functools.cached_property
     def _random(self) -> Replay:
-        """Episodes as short as the first ones of training."""
         settings = self._settings
-        replay = Replay(_RANDOM_ROWS, settings.stack, settings.device)
-        longest = settings.short_episode_steps // settings.action_repeat + 1
         with closing(self._scene.make()) as env:
-            simulator = Simulator(env, settings.action_repeat, settings.size)
-            while (left := _RANDOM_ROWS - len(replay)) > 0:
-                frames = film_at_random(simulator, len(replay), settings)
-                chunks = packed(itertools.islice(frames, min(longest, left)), settings)
-                replay.add({"planes": np.concatenate(chunks)})
-        return replay
+            return random_replay(Simulator(env, settings.action_repeat, settings.size), settings)
 
     @torch.no_grad()
     def _latents(self, replay: Replay, rows: Rows) -> Tensor:
@@ -78,10 +68,8 @@ class Monitor:
         return latents
 
     def _planes(self, replay: Replay, stacks: Rows) -> Tensor:
-        stored = replay.take("planes", stacks)
-        unshifted = stored.new_zeros((len(stacks), 2), dtype=torch.int64)
         bits = self._learner.explorer.policy.perception.bits
-        return packed_frames.unpack_anywhere(stored, bits, unshifted)
+        return packed_frames.unpacked(replay.take("planes", stacks), bits)
 
     def _explain(self, recent: Rows) -> str:
         sides = {

@@ -53,8 +53,7 @@ class ProgressReward:
 
     def _sketch(self, packed: Tensor) -> Tensor:
         """Colours, or where events are and how far each pixel is from one: (T, channels, cells)."""
-        unshifted = torch.zeros((len(packed), 2), dtype=torch.int64)
-        maps = packed_frames.unpack_anywhere(packed[:, None], self._bits, unshifted)
+        maps = packed_frames.unpacked(packed[:, None], self._bits)
         if self._bits == 2:
             quiet = (maps == 0).numpy()
             reach = _REACH * maps.shape[-1]

@@ -11,10 +11,11 @@ import torch
 
 from crossmimic.algorithms.eb_laifo.adaptation import adapt
 from crossmimic.algorithms.eb_laifo.assembly import assemble, build_learner, learner_class
+from crossmimic.algorithms.eb_laifo.background import swap_background
 from crossmimic.algorithms.eb_laifo.buffers import PRIORS
 from crossmimic.algorithms.eb_laifo.config import FROM_INIT, METHODS, ImitationSettings, resolve
 from crossmimic.algorithms.eb_laifo.monitor import Monitor
-from crossmimic.algorithms.eb_laifo.priors import read_priors
+from crossmimic.algorithms.eb_laifo.priors import random_replay, read_priors
 from crossmimic.algorithms.eb_laifo.videos import frame_bytes, read_videos
 from crossmimic.algorithms.eb_laifo.warm_start import play_earlier
 from crossmimic.core.errors import UserError
@@ -151,6 +152,9 @@ def _read(
     settings: ImitationSettings,
 ) -> Tree:
     stored = {"videos": read_videos(files, footage, settings)}
+    if settings.swap_background and settings.event_shift and settings.perception != "rgb":
+        on_cpu = settings.model_copy(update={"device": "cpu"})
+        swap_background(stored["videos"], random_replay(simulator, on_cpu).snapshot())
     if priors:
         stored |= read_priors(priors, footage, simulator, settings)
     for warning in footage.warnings:

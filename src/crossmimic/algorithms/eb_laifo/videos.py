@@ -50,8 +50,7 @@ class ExpertVideos:
     def event_share(self) -> float:
         """The share of pixels that fire, over some frames from all along the videos."""
         rows = np.linspace(0, len(self.replay) - 1, 500).astype(np.int64)[:, None]
-        unshifted = np.zeros((len(rows), 2), np.int64)
-        events = packed_frames.unpack(self.replay.take("planes", rows), 2, unshifted, 1)
+        events = packed_frames.unpacked(self.replay.take("planes", rows), 2)
         return float(events.ne(0).float().mean())
 
 
