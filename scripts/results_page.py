@@ -117,7 +117,6 @@ def page(results=ROOT / "results"):
         keep_trailing_newline=True,
     )
     return template.render(
-        measured={file.stem for file in results.glob("*.csv")},
         scores=lambda name, *how, **named: Scores(results / f"{name}.csv", *how, **named),
         pairing=pairing(results / "drawer-pairing.csv"),
     )

@@ -40,7 +40,7 @@ def test_the_page_pairs_runs_by_their_seeds(page, tmp_path):
     text = page(results)
     assert "|`egobridge`|70 (50, 70, 90)|2-4|" in text and "|`target-only`|0.61|" in text
     # The leads are 10, 20 and 30, and t is 4.303 at two degrees of freedom.
-    assert f"`pusht-base` +20 ± {4.303 * 10 / 3**0.5:.0f}." in text
+    assert f"`pusht-base` +20 ± {4.303 * 10 / 3**0.5:.0f}," in text
 
 
 @pytest.mark.parametrize("text", [f"{HEADER}\n{ROW}\n", f"\ufeff{HEADER}\r\n{ROW}\r\n\r\n"])

@@ -28,5 +28,5 @@ class Commands(BaseModel, frozen=True):
         """One that gives this command."""
         low, high = self.bounds
         if self.first_choice is not None:
-            return np.where(np.arange(len(low)) == command - self.first_choice, high, low)
-        return np.clip(2 * (command - low) / (high - low) - 1, -1, 1).ravel()
+            command = np.where(np.arange(len(low)) == command - self.first_choice, high, low)
+        return np.asarray(2 * (command - low) / (high - low) - 1).clip(-1, 1).ravel()

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from crossmimic.core.files import cache_home, replacing
 from crossmimic.core.types import Frames
 
-Records, Row = NDArray[np.void], tuple[NDArray[np.generic], ...]
+Records = NDArray[np.void]
+Row = tuple[NDArray[np.generic], ...]
 
 MAX_BYTES = 20 * 10**9
 _BLOCK, _BLOCKS_AHEAD = 4, 3

@@ -79,7 +79,9 @@ def _dress(model: Any, look: Look) -> None:
         moves = model.geom_bodyid > 0
         model.geom_rgba[moves], model.geom_matid[moves] = look.body, -1
     if look.sky:
-        for texture in np.flatnonzero(model.tex_type == mujoco.mjtTexture.mjTEXTURE_SKYBOX):
+        for texture in np.flatnonzero(
+            model.tex_type == mujoco.mjtTexture.mjTEXTURE_SKYBOX
+        ).tolist():
             _recolour(model, texture, *look.sky)
     if look.floor:
         textures = [*_textures(model, model.geom_matid[is_floor])]

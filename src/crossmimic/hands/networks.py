@@ -57,7 +57,7 @@ class Crop:
         cut = picture.transform(
             (size, size), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR
         )
-        return np.asarray(cut, np.float32)[None] / 255
+        return np.asarray(cut, np.float32)[None] / np.float32(255)
 
     def overlaps(self, other: "Crop") -> bool:
         return abs(self.centre - other.centre) < 0.2 * max(abs(self.across), abs(other.across))

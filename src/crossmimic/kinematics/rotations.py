@@ -20,7 +20,7 @@ class Rotations:
     def near(self, vectors: Vector, others: Vector) -> Vector:
         """The same `vectors`, with the whole turns and the signs that are nearest to `others`."""
         turns = np.where(self.wraps, np.round((vectors - others) / self.turn), 0)
-        near = (vectors - self.turn * turns).astype(np.float32)
+        near: Vector = (vectors - self.turn * turns).astype(np.float32)
         for columns in self.quaternions:
             is_opposed = (vectors * others)[..., columns].sum(-1, keepdims=True) < 0
             near[..., columns] *= np.where(is_opposed, -1, 1)

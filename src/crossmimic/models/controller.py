@@ -39,11 +39,13 @@ class Controller:
     ) -> None:
         self._plan, self._rotations, self._executed = plan, rotations, executed
         actions = limits.actions
-        self._steps = np.float32([np.inf if each.step is None else each.step for each in actions])
-        self._leads = np.float32([each.lead for each in actions])
+        self._steps = np.array(
+            [np.inf if each.step is None else each.step for each in actions], "f"
+        )
+        self._leads = np.array([each.lead for each in actions], "f")
         self._measured = [-1 if each.measured is None else each.measured for each in actions]
         self._is_rate = np.array([each.bounds is not None for each in actions])
-        self._low, self._high = np.float32([each.bounds or (-np.inf, np.inf) for each in actions]).T
+        self._low, self._high = np.array([it.bounds or (-np.inf, np.inf) for it in actions], "f").T
         self._is_switch = np.array([each.is_switch for each in actions])
         self.reset()
 

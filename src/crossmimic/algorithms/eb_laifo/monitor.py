@@ -109,4 +109,4 @@ def energy_distance(a: Tensor, b: Tensor) -> float:
 
 
 def _spread(rows: NDArray[Any], count: int) -> NDArray[Any]:
-    return rows[np.linspace(0, len(rows) - 1, count).astype(int)]
+    return np.take(rows, np.linspace(0, len(rows) - 1, count).astype(int), 0)

@@ -28,7 +28,9 @@ def measure_limits(datasets: Sequence[Dataset], rig: RigSpec, blanks: list[set[s
 def _stretches(datasets: Sequence[Dataset]) -> Iterator[tuple[Vector, Vector]]:
     for dataset in datasets:
         for index in range(len(dataset)):
-            state, actions = map(np.float32, dataset.vectors(index, dataset.numbers(index)))
+            state, actions = (
+                each.astype("f") for each in dataset.vectors(index, dataset.numbers(index))
+            )
             yield from ((state[rows], actions[rows]) for rows in dataset.stretches(index))
 
 

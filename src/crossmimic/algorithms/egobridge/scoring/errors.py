@@ -14,7 +14,8 @@ from crossmimic.kinematics.rotations import Rotations
 def misses(guess: Vector, true: Vector, rig: Rig) -> Vector:
     """Absolute errors. An angle that wraps is measured the short way round."""
     guess, true = np.broadcast_arrays(guess, true)
-    return np.abs(Rotations(rig.spec.body.action_names, rig.spec).near(guess, true) - true)
+    miss: Vector = Rotations(rig.spec.body.action_names, rig.spec).near(guess, true) - true
+    return abs(miss)
 
 
 def real_errors(guess: Vector, true: Vector, rig: Rig) -> Iterator[tuple[str, float | None]]:
