@@ -5,10 +5,10 @@ import sys
 import gymnasium
 import numpy as np
 import pytest
-from crossmimic.tasks.dm_control.looks import LOOKS
 from gymnasium.utils.env_checker import check_env
 
 from crossmimic import UserError
+from crossmimic.envs.looks import LOOKS
 from crossmimic.envs.scene import make_env
 from crossmimic.envs.simulator import Simulator
 
