@@ -1,11 +1,12 @@
 PYTHON ?= python3
+LEROBOT_PYTHON ?= python3.12
 BIN := .venv/bin
 # Compiling every installed module would take longer than installing it. Python keeps those it uses.
 INSTALL := $(BIN)/pip install --quiet --no-compile
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test test-slow gpu lint results
+.PHONY: setup demo test test-slow test-lerobot gpu lint results
 
 setup: .venv/.installed
 	@scripts/install-opengl
@@ -26,6 +27,16 @@ test: setup
 
 test-slow: setup
 	$(PYTEST) -m slow
+
+# LeRobot needs Python 3.12, and several gigabytes of its own.
+test-lerobot: .venv-lerobot/.installed
+	@scripts/install-opengl
+	OMP_NUM_THREADS=1 .venv-lerobot/bin/pytest plugins/lerobot
+
+.venv-lerobot/.installed: pyproject.toml plugins/lerobot/pyproject.toml
+	$(LEROBOT_PYTHON) -m venv .venv-lerobot
+	.venv-lerobot/bin/pip install --quiet -e '.[sim]' -e plugins/lerobot 'lerobot[core-scripts,training,remote]' pytest
+	@touch $@
 
 gpu: setup
 	$(BIN)/pytest -m cuda

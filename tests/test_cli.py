@@ -11,6 +11,7 @@ from crossmimic.experiments import demo
 from crossmimic.experiments.pool import free_cores
 from crossmimic.experiments.results import read_curve
 from crossmimic.experiments.tables import TABLES
+from crossmimic.training import console
 from crossmimic.training.folder import Run
 from crossmimic.training.workers import Here
 
@@ -138,7 +139,7 @@ def test_a_sweep_writes_its_table_and_skips_what_is_finished(cli, tmp_path, monk
         ("eb-laifo-short", "1", "80"),
         ("expert", "0", ""),
     ]
-    curve = {row["step"]: round(row["return"], 1) for row in run.metrics()}
+    curve = {row["step"]: float(console.figure(row["return"])) for row in run.metrics()}
     assert read_curve(tmp_path / "walker.csv", rows[0]) == curve
     assert (tmp_path / "walker.png").read_bytes().startswith(b"\x89PNG")
     assert f"Return: {rows[0]['score']} " in cli("eval", run.path, "--episodes", 1).out

@@ -13,6 +13,7 @@ import pytest
 import safetensors.torch
 import torch
 
+import crossmimic
 from crossmimic.algorithms.egobridge.config import resolve
 from crossmimic.algorithms.egobridge.preparation import prepare
 from crossmimic.algorithms.egobridge.train import open_all
@@ -125,6 +126,40 @@ def test_tensorboard_reads_the_curve(smoke, tmp_path):
         assert [(point.step, point.value) for point in board.Scalars(name)] == [
             (row["step"], pytest.approx(row[name])) for row in Run.open(run).metrics()
         ]
+
+
+def test_weights_and_biases_gets_one_run_with_the_curve_and_no_path(
+    smoke, toy_videos, tmp_path, monkeypatch
+):
+    wandb = pytest.importorskip("wandb")
+    from wandb.proto.wandb_internal_pb2 import Record
+
+    for name in ("CONFIG_DIR", "CACHE_DIR", "DATA_DIR"):
+        monkeypatch.setenv(f"WANDB_{name}", str(tmp_path))
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    run = crossmimic.resume(smoke(tmp_path / "run", wandb="arms", steps=100), 200)
+    wandb.teardown()
+
+    records = []
+    for file in sorted(run.glob("wandb/offline-*/*.wandb")):
+        # After the file's header, each record has a checksum, a length and a kind.
+        content, place = file.read_bytes(), 7
+        while place < len(content):
+            end = place + 7 + int.from_bytes(content[place + 4 : place + 6], "little")
+            records.append(Record.FromString(content[place + 7 : end]))
+            place = end
+        assert str(toy_videos).encode() not in content
+    assert len({(it.run.run_id, it.run.project) for it in records if it.HasField("run")}) == 1
+    points = [
+        {each.key or each.nested_key[0]: float(each.value_json) for each in record.history.item}
+        for record in records
+        if record.HasField("history")
+    ]
+    logged, kept = (
+        [(it["step"], it["return"]) for it in each] for each in (points, Run.open(run).metrics())
+    )
+    assert logged == kept and len(kept) == 2
 
 
 if __name__ == "__main__":

@@ -226,7 +226,7 @@ def write_replay(path, block=0.0, ends=(5, 10)):
 def test_the_blocks_pose_never_reaches_a_policy(train, tmp_path):
     runs = [
         train(str(block), write_replay(tmp_path / f"{block}.zarr", block), [])
-        for block in (100, np.nan)
+        for block in (10, np.nan)
     ]
     torch.testing.assert_close(*map(weights, runs), rtol=0, atol=0)
 
@@ -255,7 +255,7 @@ def test_a_bad_dataset_is_named_before_training(cli, reaching, tmp_path, make, f
         ("--env pusht", "arm has 3 actions"),
         ("--method egobridge", "needs a second body"),
         ("--method egobrige", "Did you mean 'egobridge'"),
-        ("--look purple", "Give --env too"),
+        ("--look purple", "need an --env"),
         ("--alignment dtw", "ot, mmd, none"),
         ("--alignment torch.nn:Linear", "arguments defaults"),
         ("--executed 32", "more than --horizon"),

@@ -128,8 +128,12 @@ def write_own_data(folder):
     lab.write_lerobot_v2(folder, columns, episodes=4)
 
 
-# These have tests of their own, in test_guide.py, test_task_reward.py and test_clusters.py.
-ELSEWHERE = [f"docs/how-to/{name}.md" for name in ("recordings", "own-environment", "running")]
+# These have tests of their own, in test_guide.py, test_task_reward.py, test_clusters.py,
+# test_comparisons.py and the plugin for LeRobot.
+ELSEWHERE = [
+    f"docs/how-to/{name}.md"
+    for name in ("recordings", "own-environment", "running", "lerobot", "comparing")
+]
 # What a page takes its reader to have done.
 BEFORE = {
     "docs/how-to/footage.md": commands("docs/tutorials/imitate.md")[:1],

@@ -81,8 +81,7 @@ def test_pictures_are_not_state():
     [
         ("walker-wlak", "default", "Did you mean 'walker-walk'"),
         ("walker-walk", "ful", "Did you mean 'full'"),
-        ("CartPole-v1", "default", "bounded Box"),
-        ("Pendulum-v1", "full", "in the look 'full'"),
+        ("Pendulum-v1", "purple", "in the look 'purple'"),
         ("no_such_module:Id-v0", "default", "PYTHONPATH"),
     ],
 )

@@ -105,6 +105,7 @@ def test_an_oblong_simulator_is_recorded_learned_and_deployed_whole(tmp_path, mo
     assert np.abs(next(footage.read(footage.files[0])) - squeezed.astype(int)).mean() < 3
 
     brief = {"size": 32, "steps": 2, "short_episode_steps": 2, "action_repeat": 1}
+    brief["event_shift"] = 0
     monkeypatch.setattr(gymnasium.spec(name), "max_episode_steps", 4)
     run = crossmimic.imitate(videos, name, tmp_path / "run", preset="smoke", **brief)
     policy, moved = crossmimic.load_policy(run), frame.copy()

@@ -244,7 +244,7 @@ def test_the_patches_are_those_of_pixel_unshuffle():
 
 def test_videos_and_the_deployed_policy_are_perceived_alike(finished_run, toy_videos):
     file, policy = open_videos(toy_videos).files[0], crossmimic.load_policy(finished_run)
-    settings = resolve("eb-laifo", "smoke", {"size": 32, "device": "cpu"})
+    settings = resolve("eb-laifo", "smoke", {"size": 32, "device": "cpu", "event_shift": 1})
     assert VisionSettings.among(settings.model_dump()) == policy.vision
     replay = Replay(toy.STEPS, settings.stack)
     replay.restore(read_videos([file], Footage([file], toy.FPS, settings.size, settings), settings))

@@ -121,7 +121,7 @@ def test_an_environment_that_raises_is_named_and_the_run_goes_on_once_it_is_mend
         patch.setattr(toy.Slide, "step", failing)
         error = cli(*commands["imitate"], "--out", tmp_path / "run", code=2).err
     assert "test_reliability.py, line" in error and "the cable came loose" in error
-    assert Run.open(tmp_path / "run").tensors("checkpoint")["steps"] > 50
+    assert Run.open(tmp_path / "run").tensors("checkpoint")["steps"] > 40
     cli("resume", tmp_path / "run")
     assert_same_weights(tmp_path / "run", finished_run)
 

@@ -43,6 +43,7 @@ def test_eval_agrees_with_a_plain_gymnasium_loop(cli, run):
         "scores": pytest.approx(scores),
         "mean": pytest.approx(np.mean(scores)),
         "success": np.mean(successes),
+        "refused": 0,
     }
 
 
@@ -142,7 +143,7 @@ def test_a_config_that_an_editor_saved_again_reads_the_same(run):
 
 
 def test_a_newer_format_is_refused(cli, run):
-    (run / "config.json").write_text('{"format_version": 2}')
+    (run / "config.json").write_text('{"format_version": 99}')
     assert "newer crossmimic" in cli("eval", run, code=2).err
 
 

@@ -7,14 +7,14 @@ import pytest
 
 from crossmimic.algorithms.eb_laifo import config as imitation
 from crossmimic.algorithms.egobridge import config as cotraining
-from crossmimic.experiments.tables import TABLES
+from crossmimic.experiments.tables import TABLES, CotrainTable
 from crossmimic.experiments.variants import cotraining_method, imitation_method
 
 
 @pytest.mark.parametrize("name", TABLES)
 def test_a_table_names_only_methods_and_settings_that_exist(name):
     table = TABLES[name]
-    if table.route == "cotrain":
+    if isinstance(table, CotrainTable):
         assert {cotraining_method(each)[0] for each in table.seeds} <= {*cotraining.METHODS}
         return
     assert {*map(imitation_method, [*table.seeds, *table.paper_methods])} <= {*imitation.METHODS}

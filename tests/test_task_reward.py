@@ -56,8 +56,9 @@ def test_a_reward_may_be_a_flag_in_the_info(smoke, tmp_path):
 
 def test_an_ending_stops_the_tasks_reward_and_not_the_learned_one():
     settings = resolve("eb-laifo", "smoke", {"discount": 0.5, "n_step": 2, "video_weight": 3})
-    task = torch.tensor([[1.0, 8], [1, 8]]), torch.tensor([True, False])
-    batch = SimpleNamespace(mask=torch.ones(2, 2, dtype=torch.bool), task=task, progress=None)
+    task = torch.tensor([[1.0, 8], [1, 8]])
+    mask, alive = torch.ones(2, 2, dtype=torch.bool), torch.tensor([True, False])
+    batch = SimpleNamespace(mask=mask, alive=alive, task=task, progress=None)
     returns = td_targets(batch, torch.full((2,), 2.0), torch.full((2,), 40.0), settings)
     # The learned reward is 3 a decision, and so 6 for ever.
     assert returns.tolist() == [(3 + 1) + (3 + 8) / 2 + 40 / 4, 6 + 1 + 8 / 2]
@@ -75,11 +76,10 @@ def test_past_the_knee_each_tenfold_reward_adds_as_much():
     assert middle - small == pytest.approx(whole - middle, rel=0.01)
 
 
-def test_a_recipe_changes_only_fast_and_flags_change_that():
+def test_a_recipe_changes_the_preset_and_flags_change_that():
     recipe = {"steps": 7, "discount": 0.5}
     chosen = resolve("eb-laifo", "fast", {"steps": 9}, recipe=recipe)
     assert (chosen.steps, chosen.discount) == (9, 0.5)
-    assert resolve("eb-laifo", "paper", {}, recipe=recipe) == resolve("eb-laifo", "paper", {})
 
 
 def test_settings_in_an_environments_metadata_are_refused():

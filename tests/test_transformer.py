@@ -208,7 +208,7 @@ def test_hands_and_joints_without_a_mapping_get_the_way_out(train):
 
 
 def test_an_arm_that_starts_outside_the_demonstrations_does_not_jump(arms_run):
-    policy, far = crossmimic.load_policy(arms_run), np.array([0.6, -0.8, 1.2, 0, 0.7, 0])
+    policy, far = crossmimic.load_policy(arms_run), np.array([0.3, *lab.READY[1:] + 0.2])
     given = dict.fromkeys(policy.spec.inputs.cameras, lab.reach(0, 2).frames[0])
     first = policy.act(given | {"qpos": [*far, 1, *far, 1]})
     here, there = lab.gripper([far, first[:6]])[:, :3, 3]

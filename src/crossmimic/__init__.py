@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from crossmimic.data.dataset import Dataset, Stored
     from crossmimic.data.formats import Reader, open_dataset
     from crossmimic.envs.task import Task
+    from crossmimic.experiments.compare import compare
     from crossmimic.tools.record import record
     from crossmimic.tools.resume import resume
     from crossmimic.training.evaluation import evaluate
@@ -34,6 +35,7 @@ __all__ = [
     "Stored",
     "Task",
     "UserError",
+    "compare",
     "cotrain",
     "evaluate",
     "imitate",
@@ -55,6 +57,7 @@ _HOMES = {
     "Stored": "data.dataset",
     "Task": "envs.task",
     "UserError": "core.errors",
+    "compare": "experiments.compare",
     "cotrain": "algorithms.egobridge.train",
     "evaluate": "training.evaluation",
     "imitate": "algorithms.eb_laifo.train",

@@ -129,10 +129,11 @@ def inspect(
     """
     from crossmimic.data.draft import draft_mapping
     from crossmimic.data.formats import open_demonstrations
+    from crossmimic.data.hub import local_dataset
     from crossmimic.data.inspection import inspect
     from crossmimic.tools.find_hands import with_hands
 
-    mapping = options.pop("mapping", None)
+    path, mapping = str(local_dataset(path)), options.pop("mapping", None)
     if "env" not in options:
         _refuse(options.keys() - {"sensor", "out"}, "comparing with a simulator. Add --env")
     if draft:
@@ -169,6 +170,14 @@ def overlay(**options: Any) -> None:
 
     overlay(**options)
     print(options["out"])
+
+
+@command("PATH --out PATH", flags="path --out --mapping --episode --run")
+def view(**options: Any) -> None:
+    """Write an episode, its hands and a policy's plans for Rerun (.rrd)."""
+    from crossmimic.tools.view import view
+
+    print(view(**options))
 
 
 @command("PATH --out PATH", flags="path --out --mapping")
@@ -282,12 +291,31 @@ def serve(run: str, **options: Any) -> None:
         server.serve_forever()
 
 
-@command("RUN", flags="run --out")
+@command("RUN", flags="run --to --out")
 def export(**options: Any) -> None:
-    """Write a policy as ONNX, by default to RUN/policy.onnx."""
+    """Write a policy as ONNX, for LeRobot, or for the Hugging Face Hub.
+
+    By default it goes in the run's folder. Nothing is uploaded.
+    """
     from crossmimic.deploy.export import export
 
     print(export(**options))
+
+
+@command(
+    "FILE --out PATH",
+    table="table --methods --settings --seeds --preset",
+    output="--out",
+    machines="--workers --device --ray",
+)
+def compare(**options: Any) -> None:
+    """Compare methods over seeds, on your task or data.
+
+    Run again, it skips what is finished and resumes the rest.
+    """
+    from crossmimic.experiments.compare import compare
+
+    print(compare(**options))
 
 
 @command(
@@ -298,8 +326,8 @@ def export(**options: Any) -> None:
     machines="--workers --device --ray",
 )
 def sweep(**options: Any) -> None:
-    """Run a table of results, skipping what is finished."""
-    from crossmimic.experiments.sweep import sweep
+    """Run one of the comparisons that crossmimic ships."""
+    from crossmimic.experiments.compare import sweep
 
     print(sweep(**options))
 

@@ -27,11 +27,12 @@ def _json_object(text: str) -> dict[str, Any]:
 
 
 FLAGS = {
-    "path": Flag("PATH", "The file or folder to read."),
+    "path": Flag("PATH", "A file, a folder, or a dataset's id on the Hub."),
     "paths": Flag("PATH", "Datasets, or videos of a hand.", nargs="+"),
     "route": Flag("", "Default: video.", nargs="?", choices=["video", "cotrain"], default="video"),
-    "run": Flag("RUN", "The folder of a run."),
+    "run": Flag("RUN", "The folder of a run, or hf://OWNER/NAME."),
     "runs": Flag("RUN", "With several, the curves compare them.", nargs="+"),
+    "table": Flag("FILE", "A TOML file of methods, seeds, and a task or data."),
     "--all": Flag("", "Read every episode and picture.", action="store_true"),
     "--config": Flag("TOML", "Settings by name. Flags override them."),
     "--data": Flag("PATH", "A dataset of recorded episodes."),
@@ -58,6 +59,7 @@ FLAGS = {
     "--prior-videos": Flag("PATH", "For disentangail: the same look, but no skill."),
     "--ray": Flag("ADDRESS", "Run on this Ray cluster, whose nodes all reach --out."),
     "--results": Flag("PATH", "The folder for TABLE.csv. Default: results."),
+    "--run": Flag("RUN", "Add the plans of this run's policy."),
     "--seed": Flag("N", "Seeds everything that is random. Default: 0.", type=int),
     "--seeds": Flag("N", "Default: the table's.", nargs="+", type=int),
     "--settings": Flag("NAME", "The table's conditions, such as looks. Default: all.", nargs="+"),
@@ -65,6 +67,7 @@ FLAGS = {
     "--source": Flag("PATH", "Other bodies' datasets, or videos.", nargs="+", action="extend"),
     "--steps": Flag("N", "Steps to train for, in all.", type=int),
     "--target": Flag("PATH", "The robot's datasets.", nargs="+", action="extend"),
+    "--to": Flag("", "Default: onnx.", choices=["onnx", "lerobot", "hub"]),
     "--videos": Flag("PATH", "A video or an event file, or a folder of them."),
     "--workers": Flag("N", "Runs at once. Default: the free cores, or 1 with a GPU.", type=int),
 }

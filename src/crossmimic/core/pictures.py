@@ -26,14 +26,37 @@ def require_size(height: float, width: float, name: object) -> None:
 
 
 def checked_frame(observation: Any, name: str = "The observation") -> Frames:
+    """As uint8 (height, width, 3). PyTorch's usual forms of a picture are taken too."""
     pixels = np.asarray(observation)
+    described = f"{name} is {pixels.dtype} {pixels.shape}"
+    if pixels.ndim == 4 and len(pixels) == 1:
+        pixels = pixels[0]
+    if pixels.ndim == 3 and pixels.shape[2] != 3:
+        pixels = pixels.transpose(1, 2, 0)
+    if pixels.dtype.kind == "f" and ((pixels >= 0) & (pixels <= 1)).all():
+        pixels = (255 * pixels).round().astype(np.uint8)
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
         raise UserError(
-            f"{name} is {pixels.dtype} {pixels.shape}. This policy sees uint8 RGB frames "
-            "(height, width, 3), such as env.render() returns."
+            f"{described}. This policy sees uint8 RGB frames (height, width, 3), such as "
+            "env.render() returns. Channels may come first, and floats run from 0 to 1."
         )
     require_size(pixels.shape[0], pixels.shape[1], name)
     return np.ascontiguousarray(pixels)
+
+
+def without_padding(frame: Frames, shape: tuple[int, int] | None) -> Frames:
+    """Less the black bars with which a client has fitted a picture of `shape` into this one."""
+    if shape is None:
+        return frame
+    shrink = max(shape[0] / frame.shape[0], shape[1] / frame.shape[1])
+    height, width = (max(int(side / shrink), 1) for side in shape)
+    spare = np.subtract(frame.shape[:2], (height, width))
+    # openpi centres the picture, and LeRobot's models put it at the bottom right.
+    for top, left in (spare // 2, spare) if spare.max() > 1 else ():
+        inner = frame[top : top + height, left : left + width]
+        if np.count_nonzero(inner) == np.count_nonzero(frame):
+            return np.ascontiguousarray(inner)
+    return frame
 
 
 def is_black(frame: Frames) -> bool:

@@ -62,3 +62,5 @@ class RunSettings(Hardware):
     """Seconds between checkpoints."""
     tensorboard: bool = False
     """Also write the curve for TensorBoard, in the run's folder."""
+    wandb: str = ""
+    """Also send the settings and the curve to this Weights & Biases project, as [team/]name."""

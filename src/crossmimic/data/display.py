@@ -5,27 +5,40 @@ import threading
 
 import av
 import numpy as np
-from av.video.reformatter import ColorPrimaries, ColorTrc, VideoReformatter
+from av.video.reformatter import VideoReformatter
 
+from crossmimic.core.errors import UserError
 from crossmimic.core.types import Frames
 
-_HDR = ColorTrc.ARIB_STD_B67, ColorTrc.SMPTE2084
-"""HLG and PQ."""
+# The code points of ITU-T H.273. HDR's transfer functions are PQ and HLG.
+_BT709, _BT2020, _HDR = 1, 9, (16, 18)
 
 
 def to_rgb(frame: av.VideoFrame, width: int) -> Frames:
     """In standard range and colours, by the frame's own tags."""
-    is_wide = frame.color_trc in _HDR or frame.color_primaries == ColorPrimaries.BT2020
+    if not hasattr(frame, "color_trc"):
+        return _with_lerobots_pyav(frame, width)
+    is_wide = frame.color_trc in _HDR or frame.color_primaries == _BT2020
     kind = frame.format.name, frame.width, frame.height, frame.color_trc, frame.color_primaries
     converted = _reformatter(threading.get_ident(), *kind).reformat(
         frame,
         width=width,
         format="rgb24",
-        dst_color_trc=ColorTrc.BT709 if is_wide else None,
-        dst_color_primaries=ColorPrimaries.BT709 if is_wide else None,
+        dst_color_trc=_BT709 if is_wide else None,
+        dst_color_primaries=_BT709 if is_wide else None,
         threads=1,
     )
     return np.asarray(converted.to_ndarray(), np.uint8)
+
+
+def _with_lerobots_pyav(frame: av.VideoFrame, width: int) -> Frames:
+    """LeRobot holds PyAV at version 15, which knows only the matrix of a frame's colours."""
+    if frame.colorspace == _BT2020:
+        raise UserError(
+            f"PyAV {av.__version__} cannot convert HDR video. Film in SDR, or train in an "
+            "environment without LeRobot, after `pip install 'av>=18'`."
+        )
+    return np.asarray(frame.to_ndarray(width=width, format="rgb24"), np.uint8)
 
 
 @functools.lru_cache(16)

@@ -9,6 +9,7 @@ from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath, find_files
 from crossmimic.core.registry import Registry
 from crossmimic.data.dataset import Dataset
+from crossmimic.data.hub import local_dataset
 from crossmimic.data.video_files import Videos, open_videos
 
 HDF5_SUFFIXES = (".hdf5", ".h5")
@@ -66,9 +67,9 @@ def open_dataset(path: StrPath) -> Dataset | Videos:
     """A sequence of episodes. Each is read when it is indexed.
 
     `path` holds LeRobot, Diffusion Policy, robomimic, EgoMimic, ALOHA, EgoVerse, EgoDex or Project
-    Aria recordings, those of an installed reader, or plain videos.
+    Aria recordings, those of an installed reader, or plain videos. It may be a Hub id.
     """
-    path = Path(path)
+    path = Path(local_dataset(path))
     if not path.exists():
         raise UserError(f"{path} does not exist. Check the path.")
     if not (is_lerobot(path) or is_zarr(path)):

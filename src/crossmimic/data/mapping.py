@@ -11,6 +11,7 @@ from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.core.files import StrPath, read_toml
 from crossmimic.core.settings import Checked
 from crossmimic.core.types import ActionKind
+from crossmimic.data.hub import Repository
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda it: [it] if isinstance(it, str) else it)]
 Unit = Literal["radians", "degrees", "ticks", "-100..100", "0..100", "metres", "millimetres"]
@@ -99,15 +100,17 @@ def read_mapping(file: StrPath | None, datasets: Sequence[StrPath] = ()) -> Entr
     folder, entries = Path(file).parent, {}
     for name, table in read_toml(file).items():
         path = (folder / Path(name).expanduser()).resolve()
-        if not isinstance(table, dict) or not path.exists():
+        repository = Repository.dataset(name, folder)
+        places = [each.resolve() for each in repository.cached()] if repository else [path]
+        if not isinstance(table, dict) or not any(map(Path.exists, places)):
             raise UserError(
                 f"{file}: {name} is no dataset, since {path} does not exist. Begin each table with "
                 'a line like ["data/robot"]: a path in quotes, from the folder of the mapping.'
             )
-        if path in entries:
-            raise UserError(f"{file} has two tables for {path}. Join them.")
+        if entries.keys() & places:
+            raise UserError(f"{file} has two tables for {places[0]}. Join them.")
         try:
-            entries[path] = _entry(table, folder)
+            entries |= dict.fromkeys(places, _entry(table, folder))
         except UserError as error:
             raise UserError(f'{file}, ["{name}"]: {error}') from error
     _require_match(file, Entries(entries), [Path(each).resolve() for each in datasets])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sized
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -20,11 +21,15 @@ def select_episodes(dataset: Dataset, only: str, skip: str) -> Dataset:
         replace(each, number=place) if each.number is None else each
         for place, each in enumerate(dataset.stored)
     ]
-    numbers = {each.number or 0 for each in stored}
-    kept = _listed("only", only, numbers, dataset) or numbers
-    if not (kept := kept - _listed("skip", skip, numbers, dataset)):
-        raise UserError(f"`only` and `skip` leave no episode of {dataset.path}. Keep some.")
+    kept = chosen_numbers({each.number or 0 for each in stored}, only, skip, dataset.path)
     return replace(dataset, stored=[each for each in stored if each.number in kept])
+
+
+def chosen_numbers(numbers: set[int], only: str, skip: str, path: Path) -> set[int]:
+    kept = _listed("only", only, numbers, path) or numbers
+    if not (kept := kept - _listed("skip", skip, numbers, path)):
+        raise UserError(f"`only` and `skip` leave no episode of {path}. Keep some.")
+    return kept
 
 
 def spread(episodes: Sized, count: int) -> list[int]:
@@ -32,7 +37,7 @@ def spread(episodes: Sized, count: int) -> list[int]:
     return [round(each) for each in np.linspace(0, len(episodes) - 1, min(len(episodes), count))]
 
 
-def _listed(key: str, text: str, numbers: set[int], dataset: Dataset) -> set[int]:
+def _listed(key: str, text: str, numbers: set[int], path: Path) -> set[int]:
     listed: set[int] = set()
     for part in filter(str.strip, text.split(",")):
         if not (found := _RANGE.fullmatch(part)):
@@ -40,7 +45,7 @@ def _listed(key: str, text: str, numbers: set[int], dataset: Dataset) -> set[int
         first, last = int(found[1]), int(found[2] or found[1])
         if not (inside := {number for number in numbers if first <= number <= last}):
             raise UserError(
-                f"`{key}` lists {part.strip()}, which {dataset.path} does not have. Its episodes "
+                f"`{key}` lists {part.strip()}, which {path} does not have. Its episodes "
                 f"are numbered from {min(numbers, default=0)} to {max(numbers, default=0)}."
             )
         listed |= inside

@@ -13,6 +13,7 @@ from crossmimic.core.types import Episode
 from crossmimic.data import video
 from crossmimic.data.dataset import MAX_EPISODE_BYTES
 from crossmimic.data.event_files import EVENT_TYPES, is_event_file, is_foreign
+from crossmimic.data.hub import local_dataset
 
 VIDEO_SUFFIXES = (
     *(".3g2", ".3gp", ".apng", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".gif", ".ivf"),
@@ -54,7 +55,7 @@ class Videos(Sequence[Episode]):
 
 def open_videos(path: StrPath) -> Videos:
     """The file itself, or the videos and event files in a folder and its subfolders, by name."""
-    path = Path(path)
+    path = Path(local_dataset(path))
     if path.is_file():
         return Videos([path])
     if not path.is_dir():

@@ -5,7 +5,7 @@ from typing import Any
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.models.chunk_policy import ChunkPolicy
-from crossmimic.models.observations import PIXELS
+from crossmimic.models.clients import PIXELS
 from crossmimic.models.pixel_policy import PixelPolicy
 from crossmimic.training.policies import load_policy
 

@@ -1,53 +1,29 @@
-"""Write a policy as ONNX."""
+"""`crossmimic export`."""
 
-import importlib.util
-import json
-import logging
-import warnings
 from pathlib import Path
 
-import torch
+from crossmimic.core.errors import UserError, unknown_name
+from crossmimic.core.files import StrPath, require_new_file
+from crossmimic.deploy.description import load_deployable
+from crossmimic.deploy.onnx import write_onnx
+from crossmimic.deploy.packages import write_for_hub, write_for_lerobot
+from crossmimic.training.folder import Run, require_unused
 
-from crossmimic.core.errors import missing_extra
-from crossmimic.core.files import StrPath, replacing, require_new_file
-from crossmimic.deploy.description import describe, load_deployable
-from crossmimic.deploy.graphs import ChunkGraph, PixelGraph
-from crossmimic.models.chunk_policy import ChunkPolicy
+_PLACES = {"onnx": "policy.onnx", "lerobot": "lerobot", "hub": "hub"}
 
 
-def export(run: StrPath, out: StrPath | None = None) -> Path:
-    """`out` must be new. The run's own policy.onnx follows its policy, as its report does."""
-    if importlib.util.find_spec("onnxscript") is None:
-        raise missing_extra("Exporting to ONNX", "onnx")
-    own = Path(run) / "policy.onnx"
-    file = require_new_file(out, ".onnx") if out and Path(out).resolve() != own.resolve() else own
-    policy = load_deployable(run)
-    described = describe(policy)
-    graph = ChunkGraph(policy) if isinstance(policy, ChunkPolicy) else PixelGraph(policy)
-    if not isinstance(policy, ChunkPolicy):
-        described["action_repeat"] = policy.action_repeat
-
-    any_size = torch.export.Dim.AUTO
-    sizes = tuple(
-        {each.ndim - 3: any_size, each.ndim - 2: any_size} if each.ndim > 1 else None
-        for each in graph.examples.values()
-    )
-    # The exporter remarks on its own internals, and on libraries that it could do without.
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        program = torch.onnx.export(
-            graph.eval(),
-            tuple(graph.examples.values()),
-            input_names=[*graph.examples],
-            output_names=["actions"],
-            dynamic_shapes=(sizes,),
-            dynamo=True,
-            # That takes minutes on a long graph, and a runtime does the same as it loads one.
-            optimize=False,
-            verbose=False,
-        )
-    assert program is not None
-    program.model.metadata_props["crossmimic"] = json.dumps(described)
-    with replacing(file) as draft:
-        program.save(draft, external_data=False)
-    return file
+def export(run: StrPath, out: StrPath | None = None, to: str = "onnx") -> Path:
+    """`out` must be new. The default, inside the run, follows its policy as its report does."""
+    if to not in _PLACES:
+        raise unknown_name("export", to, _PLACES)
+    opened, path = Run.open(run), Path(run) / _PLACES[to]
+    if out and Path(out).resolve() != path.resolve():
+        path = require_new_file(out, ".onnx") if to == "onnx" else require_unused(out)
+    elif not Path(run).is_dir():
+        raise UserError(f"{run} is no folder to write in. Give --out.")
+    policy = load_deployable(opened.path)
+    if to == "onnx":
+        write_onnx(policy, path)
+    else:
+        (write_for_lerobot if to == "lerobot" else write_for_hub)(opened, policy, path)
+    return path

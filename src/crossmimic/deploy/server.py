@@ -15,12 +15,10 @@ from websockets.sync.server import Server, ServerConnection, serve
 
 from crossmimic.core.errors import UserError, first_line
 from crossmimic.core.files import StrPath
-from crossmimic.core.pictures import checked_frame
 from crossmimic.deploy import messages
 from crossmimic.deploy.description import Deployable, describe, load_deployable
 from crossmimic.models.chunk_policy import ChunkPolicy
 from crossmimic.models.controller import Chunk, Controller
-from crossmimic.models.observations import PIXELS
 from crossmimic.models.pixel_policy import PixelPolicy
 from crossmimic.training import console
 
@@ -84,8 +82,5 @@ def _answer(own: Controller | PixelPolicy, observation: dict[Any, Any]) -> dict[
 
 
 def _one_step(policy: PixelPolicy, observation: dict[Any, Any]) -> Chunk:
-    if PIXELS not in observation:
-        raise UserError(f"The observation lacks {PIXELS}. Give the camera's frame as that.")
-    frame = checked_frame(observation[PIXELS], PIXELS)
-    actions = policy.act(observation if policy.sensors else frame)[None]
+    actions = policy.act(observation)[None]
     return Chunk(actions, np.zeros(actions.shape, bool))

@@ -8,7 +8,7 @@ from crossmimic.experiments.results import read_curve, read_results
 from crossmimic.report.curves import Seeds, plot_spread
 
 
-def draw_table(file: Path) -> None:
+def draw_table(file: Path, unit: str, measure: str) -> None:
     """A panel per setting or, where the table has only one method, a line per setting."""
     rows = [(row, curve) for row in read_results(file) if (curve := read_curve(file, row))]
     one_method = len({row["method"] for row, _ in rows}) == 1
@@ -19,4 +19,4 @@ def draw_table(file: Path) -> None:
         panels[panel + several_presets * f", {row['preset']}"][line].append(curve)
     if panels:
         with replacing(file.with_suffix(".png")) as draft:
-            draft.write_bytes(plot_spread(panels))
+            draft.write_bytes(plot_spread(panels, unit, measure))

@@ -1,21 +1,28 @@
-"""The tables that `sweep` fills: which runs, on which recordings, scored in which looks."""
+"""A comparison's file: which methods and seeds, on which data, scored in which settings."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Annotated, Any
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field, PositiveInt, ValidationError, model_validator
 
-from crossmimic.core.files import read_toml
+from crossmimic.core.errors import UserError
+from crossmimic.core.files import StrPath, read_toml
 from crossmimic.core.settings import Checked
 from crossmimic.tasks.tables import TABLE_FILES
+
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]{0,59}$")]
+"""It becomes part of a folder's name, and a spreadsheet's cell."""
+Seeds = Annotated[tuple[int, ...], Field(min_length=1, max_length=1000)]
+Values = Mapping[str, Any]
 
 
 class Recording(Checked):
     """Episodes of a demonstrator."""
 
     env: str
-    look: str
-    episodes: int
+    look: str = "default"
+    episodes: PositiveInt
     seed: int = 0
     camera: str = ""
     """One of `cameras.CAMERAS`, or the plain one."""
@@ -26,70 +33,144 @@ class Recording(Checked):
 
 
 class Setting(Checked):
-    shown: str
+    shown: str = "default"
     """The demonstrator's look."""
     look: str = "default"
     """The learner's."""
-    overrides: Mapping[str, Any] = {}
     methods: tuple[str, ...] = ()
     """Those that run in it unless it is asked for by name. If none is listed, all do."""
-    camera: str = ""
-    videos: int = 100
-    env: str = ""
-    """Where it is not the table's."""
-    expert: str | None = None
 
     def takes(self, method: str) -> bool:
         return not self.methods or method in self.methods
 
 
+class ImitationSetting(Setting):
+    """What is not given is the table's."""
+
+    env: str | None = None
+    videos: PositiveInt | str | None = None
+    expert: str | None = None
+    camera: str = ""
+    overrides: Values = {}
+
+
 class Table(Checked):
-    env: str
-    settings: Mapping[str, Setting]
-    seeds: Mapping[str, tuple[int, ...]]
+    env: str | None = None
+    env_kwargs: Values = {}
+    settings: Mapping[Name, Setting]
+    methods: Mapping[Name, Values] = {}
+    """The settings of each, and its `method` where it has a name of its own."""
+    seeds: Mapping[Name, Seeds] = Field(min_length=1)
     """Method -> its training seeds."""
-    episodes: int
+    preset: str = "fast"
+    overrides: Values = {}
+    episodes: PositiveInt = 20
     """Episodes that a policy is scored on."""
     scores_random: bool = False
-    """Whether random actions get a row, as the expert does."""
+    """Whether random actions get a row."""
+    folder: Path = Path()
+    """Where its paths start from."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expanded(cls, given: Values) -> Values:
+        """Methods may be a list, and share one list of seeds."""
+        methods, seeds = given.get("methods", {}), given.get("seeds", [0, 1, 2])
+        if isinstance(methods, list | tuple):
+            methods = {str(name): {} for name in methods}
+        if isinstance(methods, Mapping) and not isinstance(seeds, Mapping):
+            seeds = dict.fromkeys(methods, seeds)
+        return {"settings": {"default": {}}, **given, "methods": methods, "seeds": seeds}
+
+    def variant(self, name: str) -> tuple[str, dict[str, Any]]:
+        """The method that a name stands for, and its settings."""
+        own = {**self.overrides, **self.methods.get(name, {})}
+        if "seed" in own:
+            raise UserError(f"{name} has a seed of its own. List it under seeds instead.")
+        return str(own.pop("method", name)), own
 
     def seeds_in(self, preset: str) -> Mapping[str, tuple[int, ...]]:
         return self.seeds
 
-    def env_of(self, setting: str) -> str:
-        return self.settings[setting].env or self.env
+    def env_of(self, setting: str) -> str | None:
+        return self.env
+
+    def expert_of(self, setting: str) -> str | None:
+        return None
 
 
 class ImitationTable(Table):
     """Each setting has its own runs."""
 
-    route: Literal["imitate"]
-    paper_methods: tuple[str, ...]
-    """Those that `--preset paper` runs, on five seeds."""
-    presets: Mapping[str, Mapping[str, Any]] = {}
+    env: str
+    settings: Mapping[Name, ImitationSetting] = Field(min_length=1)
+    videos: PositiveInt | str = 100
+    """Their path, or how many of the expert to film."""
+    prior_videos: str | None = None
+    expert: str | None = None
+    paper_methods: tuple[str, ...] = ()
+    """If any, those that `--preset paper` runs, on five seeds."""
+    presets: Mapping[str, Values] = {}
     """What the table changes in each."""
 
     def seeds_in(self, preset: str) -> Mapping[str, tuple[int, ...]]:
         published = dict.fromkeys(self.paper_methods, (0, 1, 2, 3, 4))
-        return published if preset == "paper" else self.seeds
+        return published if preset == "paper" and published else self.seeds
+
+    def env_of(self, setting: str) -> str:
+        return self.settings[setting].env or self.env
+
+    def expert_of(self, setting: str) -> str | None:
+        return self.settings[setting].expert or self.expert
+
+    def videos_of(self, setting: str) -> int | str:
+        return self.settings[setting].videos or self.videos
 
 
 class CotrainTable(Table):
-    """Each run is scored in every setting."""
+    """Each run is scored in every setting or, without an `env`, on held-out episodes."""
 
-    route: Literal["cotrain"]
+    settings: Mapping[Name, Setting] = Field(min_length=1)
     target: Recording | str
-    """Or the description of a dataset that the user brings."""
-    sources: tuple[Recording, ...] = ()
+    """Or its path."""
+    brought: bool = False
+    """`target` only describes a dataset, which the user brings as --data."""
+    sources: tuple[Recording | str, ...] = ()
     mapping: str = ""
-    """A file in the target's folder."""
+    """Where the target is recorded, a file in its folder."""
 
     @property
     def recordings(self) -> list[Recording]:
         return [each for each in (self.target, *self.sources) if isinstance(each, Recording)]
 
 
-_ANY_TABLE: TypeAdapter[ImitationTable | CotrainTable] = TypeAdapter(
-    Annotated[ImitationTable | CotrainTable, Field(discriminator="route")]
-)
-TABLES = {name: _ANY_TABLE.validate_python(read_toml(file)) for name, file in TABLE_FILES.items()}
+def read_table(given: StrPath | Values) -> ImitationTable | CotrainTable:
+    if isinstance(given, Mapping):
+        name, folder, values = "The comparison", Path.cwd(), given
+    else:
+        name, folder, values = str(given), Path(given).absolute().parent, read_toml(given)
+    if not (values.get("methods") or isinstance(values.get("seeds"), Mapping)):
+        raise UserError(f'{name} names no method. Add a line like methods = ["eb-laifo", "laifo"].')
+    kind = CotrainTable if "target" in values else ImitationTable
+    try:
+        return kind.model_validate({**_as_text(values), "folder": folder})
+    except ValidationError as error:
+        first = error.errors()[0]
+        known = f" Choose from: {', '.join(sorted(kind.model_fields.keys() - {'folder'}))}."
+        is_unknown = first["type"] == "extra_forbidden" and len(first["loc"]) == 1
+        raise UserError(
+            f"{name}: {'.'.join(map(str, first['loc']))} is wrong. {first['msg']}."
+            + known * is_unknown
+        ) from error
+
+
+def _as_text(value: Any) -> Any:
+    """Python may give a Path where a file has text."""
+    if isinstance(value, Mapping):
+        return {key: _as_text(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [*map(_as_text, value)]
+    return str(value) if isinstance(value, Path) else value
+
+
+TABLES = {name: read_table(file) for name, file in TABLE_FILES.items()}

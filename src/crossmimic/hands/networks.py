@@ -19,6 +19,7 @@ from crossmimic.hands.weights import LANDMARKS, PALM, weights
 Places = NDArray[np.complex128]
 
 WRIST, THUMB_TIP, INDEX_TIP = 0, 4, 8
+FINGERS = [[WRIST, *range(first, first + 4)] for first in range(1, 21, 4)]
 _KNUCKLES = [5, 9, 9, 13]
 # Without the fingertips, whose quick moves would shake the crop.
 _STEADY = [0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]

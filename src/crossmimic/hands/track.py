@@ -26,6 +26,8 @@ class HandTrack:
     times: Array
     keypoints: Array
     """(frames, 21, 2), as shares of the picture's width and height."""
+    shape: Array
+    """(frames, 21, 3), in metres about the hand's own centre."""
     opening: Array
     """From the thumb's tip to the index finger's, in metres."""
     confidence: Array
@@ -49,6 +51,7 @@ class HandTrack:
             side,
             times,
             keypoints=spread(np.stack([places.real, places.imag], -1) / size),
+            shape=spread(np.array([each.shape for each in ordered])),
             opening=spread(np.linalg.norm(gaps, axis=1)),
             confidence=spread([each.confidence for each in ordered]),
         )

@@ -16,6 +16,7 @@ from crossmimic.core.types import Body, Frames, Vector
 from crossmimic.kinematics.projection import TopView
 from crossmimic.kinematics.rig import Rig, RigSpec
 from crossmimic.kinematics.rotations import Rotations
+from crossmimic.models.clients import prompt_of
 from crossmimic.models.controller import EXECUTED, Controller
 from crossmimic.models.diffusion import DiffusionHead
 from crossmimic.models.ensemble import EnsembleEncoder, EnsembleHead
@@ -23,7 +24,7 @@ from crossmimic.models.flow import FlowHead
 from crossmimic.models.keypoints import KeypointEncoder
 from crossmimic.models.limits import Limits
 from crossmimic.models.normalizer import Normalizer, layout
-from crossmimic.models.observations import PROMPT, Inputs
+from crossmimic.models.observations import Inputs
 from crossmimic.models.resnet import ResNetEncoder
 from crossmimic.models.transformer import DecoderHead, TransformerEncoder
 from crossmimic.models.weights import write_tensors
@@ -113,13 +114,13 @@ class ChunkPolicy(nn.Module):
         """
         if self._planned and observation:
             self._checked(observation)
-            if self.spec.inputs.tasks and observation.get(PROMPT) != self._prompt:
+            if self.spec.inputs.tasks and prompt_of(observation) != self._prompt:
                 observation = {**observation, EXECUTED: self.executed - len(self._planned)}
                 self._planned.clear()
         if not self._planned:
             self._controller = self._controller or self.controller()
             self._planned.extend(self._controller.chunk(observation).actions[: self.executed])
-            self._prompt = observation.get(PROMPT)
+            self._prompt = prompt_of(observation)
         return self._planned.popleft()
 
     def plan(self, observation: Any) -> Vector:
@@ -138,10 +139,11 @@ class ChunkPolicy(nn.Module):
         return plan, state[: self.state_dim]
 
     def _checked(self, observation: Any) -> tuple[Frames, Vector, Vector]:
-        frames, state, cameras = self.spec.inputs.read(observation, self.spec.network)
+        names = self.rig.spec.body.state_names
+        frames, state, cameras = self.spec.inputs.read(observation, self.spec.network, names)
         if limits := self.spec.limits:
             limits.check_pictures(frames, self.spec.inputs.cameras)
-            limits.check_state(state, self.rig.spec.body.state_names)
+            limits.check_state(state, names)
         return frames, state, cameras
 
     def forward(self, frames: Tensor, state: Tensor, cameras: Tensor) -> Tensor:

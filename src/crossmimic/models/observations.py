@@ -1,6 +1,6 @@
 """From the dictionary that a robot's program gives a policy, to checked arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,9 @@ from pydantic import BaseModel
 
 from crossmimic.core.chunk_settings import ChunkSettings
 from crossmimic.core.errors import UserError
-from crossmimic.core.pictures import checked_frame, fit
+from crossmimic.core.pictures import checked_frame, fit, without_padding
 from crossmimic.core.types import Frames, Vector
-
-# What Gymnasium environments call the head camera and the whole of the state.
-PIXELS, _STATE = "pixels", "agent_pos"
-PROMPT = "prompt"
+from crossmimic.models.clients import PROMPT, STATE, prompt_of, renamed
 
 
 class Inputs(BaseModel, frozen=True):
@@ -29,6 +26,8 @@ class Inputs(BaseModel, frozen=True):
     """For each arm, the head camera's pose: its key, and its value unless the camera moves."""
     tasks: tuple[str, ...] = ()
     """What `prompt` chooses among. The state that is read ends in a number for each."""
+    pictures: dict[str, tuple[int, int]] = {}
+    """Each camera's height and width in training."""
 
     @property
     def cameras(self) -> tuple[str, ...]:
@@ -39,22 +38,28 @@ class Inputs(BaseModel, frozen=True):
         """The widths of those that must be given."""
         return self.state | {key: 7 for key, fixed in self.poses if fixed is None}
 
-    def read(self, observation: Any, network: ChunkSettings) -> tuple[Frames, Vector, Vector]:
-        given = dict(observation) if isinstance(observation, Mapping) else {}
-        if PIXELS in given:
-            given.setdefault(self.head, given[PIXELS])
-        if _STATE in given and not self.state.keys() <= given.keys():
-            state = checked_vector(given, _STATE, sum(self.state.values()))
+    def read(
+        self, observation: Any, network: ChunkSettings, components: Sequence[str] = ()
+    ) -> tuple[Frames, Vector, Vector]:
+        """`components` name the state's, which LeRobot's robots report one by one."""
+        given = renamed(observation, [*self.cameras, *self.vectors])
+        if components and all(name in given for name in components):
+            given.setdefault(STATE, [given[name] for name in components])
+        if STATE in given and not self.state.keys() <= given.keys():
+            state = checked_vector(given, STATE, sum(self.state.values()))
             ends = np.cumsum([*self.state.values()])
             given |= dict(zip(self.state, np.split(state, ends), strict=False))
         require_keys(given, [*self.cameras, *self.vectors])
 
-        frames = [checked_frame(given[key], key) for key in self.cameras]
+        frames = [
+            without_padding(checked_frame(given[key], key), self.pictures.get(key))
+            for key in self.cameras
+        ]
         parts = [checked_vector(given, key, width) for key, width in self.state.items()]
         poses = [_pose(given, key) if key in given else fixed for key, fixed in self.poses]
         return (
             np.stack([fit(frame, network.size, whole=network.sees_whole) for frame in frames]),
-            np.concatenate([*parts, self._task(given.get(PROMPT))], dtype=np.float32),
+            np.concatenate([*parts, self._task(prompt_of(given))], dtype=np.float32),
             np.array(poses, np.float32).reshape(-1, 7),
         )
 

@@ -1,7 +1,7 @@
 """The policy that imitation learns. It sees a camera, and any sensors that it was given."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -12,9 +12,10 @@ from crossmimic.core.errors import ImpossibleObservation
 from crossmimic.core.online_settings import VisionSettings
 from crossmimic.core.pictures import checked_frame, fit, is_black
 from crossmimic.core.types import Frames, Vector
+from crossmimic.models.clients import PIXELS, renamed
 from crossmimic.models.encoders import ENCODERS
 from crossmimic.models.layers import Standardizer
-from crossmimic.models.observations import PIXELS, checked_vector, require_keys
+from crossmimic.models.observations import checked_vector, require_keys
 from crossmimic.models.perception import PERCEPTIONS
 from crossmimic.models.policy import ActorPolicy, ActorSpec
 
@@ -54,6 +55,8 @@ class PixelPolicy(ActorPolicy):
         self._stack.clear()
 
     def act(self, observation: Any) -> Vector:
+        if isinstance(observation, Mapping):
+            observation = renamed(observation, [PIXELS, *self.sensors])
         if is_black(self._picture(observation)):
             raise ImpossibleObservation(
                 f"The picture of the camera {PIXELS!r} is all black. Check that the camera is "
@@ -62,10 +65,10 @@ class PixelPolicy(ActorPolicy):
         return super().act(observation)
 
     def _picture(self, observation: Any) -> Frames:
-        if not self.sensors:
+        if not (self.sensors or isinstance(observation, Mapping)):
             return checked_frame(observation)
         require_keys(observation, [PIXELS, *self.sensors])
-        return checked_frame(observation[PIXELS])
+        return checked_frame(observation[PIXELS], PIXELS)
 
     def perceive(self, observation: Any) -> Tensor:
         """Take in an RGB frame of any size, and return its planes.

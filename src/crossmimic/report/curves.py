@@ -34,8 +34,8 @@ def plot(curves: Mapping[str, Curve], metrics: Sequence[str], unit: str = "contr
     return png(figure)
 
 
-def plot_spread(panels: Mapping[str, Mapping[str, Seeds]]) -> bytes:
-    """A PNG of mean returns, each with a band of one standard deviation over its seeds."""
+def plot_spread(panels: Mapping[str, Mapping[str, Seeds]], unit: str, measure: str) -> bytes:
+    """A PNG of mean curves, each with a band of one standard deviation over its seeds."""
     rows, columns = grid_shape(len(panels))
     figure = Figure(
         (9, 3.6 if len(panels) == 1 else 0.8 + 2.1 * rows), dpi=120, layout="constrained"
@@ -53,8 +53,8 @@ def plot_spread(panels: Mapping[str, Mapping[str, Seeds]]) -> bytes:
         _finish(axes, title)
     handles = [drawn[name] for name in names]
     figure.legend(handles, names, loc="outside upper center", ncols=5, frameon=False, fontsize=8)
-    figure.supxlabel("control steps", fontsize=9)
-    figure.supylabel("return", fontsize=9)
+    figure.supxlabel(unit, fontsize=9)
+    figure.supylabel(measure, fontsize=9)
     return png(figure)
 
 

@@ -3,6 +3,8 @@
 import base64
 import io
 import itertools
+import os
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -34,6 +36,8 @@ CLIP_FRAMES = 120
 
 _MAX_ROLLOUTS = 4
 _NOT_DETAILS = ("step", "wall_s", "return", "held_out", "warnings")
+# A page is passed around, and the folders above a dataset are nobody else's business.
+_FOLDERS = re.compile(r"(?<![\w.])(?:[A-Z]:)?[/\\](?:[^/\\:,\n]+[/\\])+")
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("crossmimic", "report"),
     autoescape=True,
@@ -49,14 +53,15 @@ def write_report(run: Run, others: Sequence[Run] = (), env: EnvLike | None = Non
     else:
         shown = _alone(run, policy, env)
     unit = "updates" if config.kind == "cotrain" else "control steps"
-    compared = {str(each.path): each.metrics() for each in (run, *others)}
+    compared = dict(zip(_labels([run, *others]), map(Run.metrics, [run, *others]), strict=True))
     logged = dict.fromkeys(name for row in curve for name in row)
     details = [name for name in logged if name not in _NOT_DETAILS]
     verdict = Verdict.of(run)
     page = _TEMPLATES.get_template("report.html.jinja").render(
         {"clips": {}, "comparisons": [], "scores": [], "inferred": None, **shown},
         name=run.path.resolve().name,
-        config=config,
+        config=config.without_paths(),
+        headline=verdict.conclusion if verdict else _headline(curve),
         verdict=verdict,
         motion=plot_motion(verdict.traces) if verdict else None,
         last=curve[-1] if curve else None,
@@ -66,6 +71,20 @@ def write_report(run: Run, others: Sequence[Run] = (), env: EnvLike | None = Non
     )
     write_text(run.report_path, page)
     return run.report_path
+
+
+def _labels(runs: Sequence[Run]) -> list[str]:
+    """As much of the ends of their paths as tells them apart."""
+    paths = [each.path.resolve() for each in runs]
+    shared = os.path.commonpath([each.parent for each in paths])
+    return [str(each.relative_to(shared)) for each in paths]
+
+
+def _headline(curve: curves.Curve) -> str:
+    if not (returns := [row["return"] for row in curve if "return" in row]):
+        return "The policy has not been scored."
+    headline = f"The policy's return is {figure(returns[-1])}"
+    return f"{headline}, from {figure(returns[0])} at first." if returns[1:] else f"{headline}."
 
 
 def _alone(run: Run, policy: Policy, env: EnvLike | None) -> dict[str, Any]:
@@ -130,3 +149,4 @@ def _data_url(content: bytes, kind: str) -> str:
 
 
 _TEMPLATES.filters["data_url"] = _data_url
+_TEMPLATES.filters["without_paths"] = lambda text: _FOLDERS.sub("", text)

@@ -13,6 +13,7 @@ BUILT_IN = {
     "adroit-hammer": "crossmimic.tasks.adroit.task:HAMMER",
     "pusht": "crossmimic.tasks.pusht.task:PUSHT",
     "pusht-circle": "crossmimic.tasks.pusht.task:PUSHT",
+    "so101-pick": "crossmimic.tasks.so101.task:PICK",
     "drawer": "crossmimic.tasks.drawer.task:ARM",
     "drawer-hand": "crossmimic.tasks.drawer.task:HAND",
 }

@@ -10,6 +10,7 @@ from crossmimic.data import meaning
 from crossmimic.data.conversion import complete, write_copy
 from crossmimic.data.findings import missing_pictures
 from crossmimic.data.formats import open_demonstrations
+from crossmimic.data.hub import local_dataset
 from crossmimic.data.mapping import entry_for, read_mapping
 from crossmimic.training import console
 from crossmimic.training.folder import require_unused
@@ -17,6 +18,7 @@ from crossmimic.training.folder import require_unused
 
 def convert(path: StrPath, out: StrPath, mapping: StrPath | None = None) -> int:
     """Write `out` whole or not at all, and return how many episodes it has."""
+    path = local_dataset(path)
     entry = entry_for(read_mapping(mapping, [path]), path)
     dataset, folder = (
         meaning.mapped(open_demonstrations(path), entry),

@@ -21,7 +21,9 @@ _EXTRAS = {
     "flow": ("tracking points", "cv2"),
     "onnx": ("export", "onnxscript"),
     "ray": ("clusters", "ray"),
+    "rerun": ("view", "rerun"),
     "tensorboard": ("--tensorboard", "tensorboard"),
+    "wandb": ("--wandb", "wandb"),
 }
 _SCENE = '<mujoco><worldbody><camera pos="0 0 3"/><geom size="1"/></worldbody></mujoco>'
 

@@ -17,12 +17,13 @@ from crossmimic.data import meaning, video
 from crossmimic.data.conversion import complete
 from crossmimic.data.dataset import Dataset
 from crossmimic.data.formats import open_dataset
+from crossmimic.data.hub import local_dataset
 from crossmimic.data.mapping import entry_for, read_mapping
 from crossmimic.data.observations import observations
 from crossmimic.deploy.description import describe, load_deployable
 from crossmimic.deploy.replay import DryRun, Request, replay
 from crossmimic.models.chunk_policy import ChunkPolicy
-from crossmimic.models.observations import PIXELS
+from crossmimic.models.clients import PIXELS
 from crossmimic.training.folder import Run
 
 _SECONDS = 60
@@ -30,7 +31,7 @@ _SECONDS = 60
 
 def dry_run(run: StrPath, recording: StrPath, mapping: StrPath | None = None) -> DryRun:
     """`recording` is a dataset or, for an imitation policy, a video. A minute of it is replayed."""
-    policy = load_deployable(run)
+    policy, recording = load_deployable(run), local_dataset(recording)
     if isinstance(policy, ChunkPolicy):
         source = open_for(Run.open(run), policy, recording, mapping)
         requests, fps = _chunk_requests(policy, source), policy.rig.spec.fps

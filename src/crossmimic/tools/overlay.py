@@ -19,6 +19,7 @@ from crossmimic.core.files import StrPath, replacing, require_new_file
 from crossmimic.core.types import Frames
 from crossmimic.data.clock import Times
 from crossmimic.data.formats import open_dataset
+from crossmimic.data.hub import local_dataset
 from crossmimic.data.mapping import read_mapping
 from crossmimic.data.video import decode, write_video
 from crossmimic.data.video_files import Videos
@@ -37,6 +38,7 @@ def overlay(
     paths: Sequence[StrPath], out: StrPath, mapping: StrPath | None = None, episode: int = 0
 ) -> None:
     """An MP4 file plays the datasets side by side. A PNG file has a row of moments for each."""
+    paths = [*map(local_dataset, paths)]
     out, entries = Path(out), read_mapping(mapping, paths)
     for path in map(Path, paths):
         # EgoDex keeps an episode's video beside its poses.

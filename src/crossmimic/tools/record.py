@@ -152,9 +152,10 @@ def record(
 
 def _episode(played: rollout.Rollout, env: Env) -> Episode:
     state = np.stack([read_proprioception(env, each) for each in played.observations])
+    camera = env.metadata.get("camera", "observation.image")
     return Episode(
         np.arange(len(state)) / env.metadata["render_fps"],
-        {"observation.image": np.stack(played.frames), **({STATE: state} if state.size else {})},
+        {camera: np.stack(played.frames), **({STATE: state} if state.size else {})},
         np.array(played.actions, np.float32).reshape(len(state), -1),
         np.array(played.rewards, np.float32),
     )

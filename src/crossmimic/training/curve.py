@@ -1,20 +1,21 @@
-"""The learning curve: on the terminal, in metrics.jsonl and, if wanted, in TensorBoard."""
+"""The learning curve: on the terminal, in metrics.jsonl and, if wanted, on a board."""
 
 import copy
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from torch import Tensor
 
-from crossmimic.core.errors import UserError, missing_extra
+from crossmimic.core.errors import UserError
 from crossmimic.core.settings import RunSettings
 from crossmimic.core.types import Learner, Policy, Tree
 from crossmimic.envs.scene import Env, Scene
 from crossmimic.training import console, distributed, rollout
+from crossmimic.training.boards import Board, tensorboard, weights_and_biases
 from crossmimic.training.env_pool import EnvPool, open_env_pool
 from crossmimic.training.folder import Run
 
@@ -26,9 +27,9 @@ class Curve:
     """A point's episodes are played while training goes on, and it is written once they end."""
 
     def __init__(
-        self, run: Run, settings: RunSettings, step: int, pool: EnvPool | None, board: Any
+        self, run: Run, settings: RunSettings, step: int, pool: EnvPool | None, boards: list[Board]
     ) -> None:
-        self._run, self._settings, self._pool, self._board = run, settings, pool, board
+        self._run, self._settings, self._pool, self._boards = run, settings, pool, boards
         # Points past the checkpoint belong to lost work.
         self._rows = [row for row in run.metrics() if row["step"] <= step]
         self._sums: dict[str, Tensor] = {}
@@ -92,30 +93,21 @@ class Curve:
                 console.warn(warning)
         self._rows = [*(each for each in self._rows if each["step"] < step), row]
         self._run.save_metrics(self._rows)
-        if self._board is not None:
-            for name, value in numbers.items():
-                self._board.add_scalar(name, value, step)
-            self._board.flush()
+        for show in self._boards:
+            show(numbers, step)
 
 
 @contextmanager
 def open_curve(run: Run, settings: RunSettings, scene: Scene | None, step: int) -> Iterator[Curve]:
     with ExitStack() as stack:
-        pool = board = None
+        pool, shown = None, []
         if scene is not None and distributed.leads():
             pool = stack.enter_context(open_env_pool(scene, workers=int(settings.background)))
         if settings.tensorboard and distributed.leads():
-            writer = board_writer()(run.path / "tensorboard", purge_step=step + 1)
-            board = stack.enter_context(closing(writer))
-        yield Curve(run, settings, step, pool, board)
-
-
-def board_writer() -> Any:
-    try:
-        from torch.utils.tensorboard import SummaryWriter
-    except ImportError as error:
-        raise missing_extra("--tensorboard", "tensorboard") from error
-    return SummaryWriter
+            shown.append(stack.enter_context(tensorboard(run, step)))
+        if settings.wandb and distributed.leads():
+            shown.append(stack.enter_context(weights_and_biases(run, settings.wandb)))
+        yield Curve(run, settings, step, pool, shown)
 
 
 def diverged(step: int) -> UserError:

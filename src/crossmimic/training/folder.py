@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, Literal, Self
+from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import filelock
 from pydantic import BaseModel
@@ -13,9 +13,12 @@ from torch import Tensor
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath, cannot_write, write_text
 from crossmimic.core.types import Tree
-from crossmimic.envs.scene import EnvLike, Scene
+from crossmimic.data.hub import local_run
 from crossmimic.models.weights import Damaged, read_tensors, write_tensors
 from crossmimic.training.migration.config import upgraded_config
+
+if TYPE_CHECKING:
+    from crossmimic.envs.scene import EnvLike, Scene
 
 FORMAT_VERSION = 2
 
@@ -46,6 +49,19 @@ class RunConfig(BaseModel):
     init: str | None = None
     settings: dict[str, Any]
 
+    def without_paths(self) -> Self:
+        """For sharing. Of each path, only the last part is left."""
+        own = self.model_dump()
+        for key in ("videos", "mapping", "init"):
+            own[key] = own[key] and _last_part(own[key])
+        for key in ("target", "source"):
+            own[key] = [*map(_last_part, own[key])]
+        for key in ("settings", "env_kwargs"):
+            for name, value in own[key].items():
+                if isinstance(value, str) and ("/" in value or "\\" in value):
+                    own[key][name] = _last_part(value)
+        return self.model_validate(own)
+
 
 class Run:
     """A folder that refers to nothing outside itself, so it can be moved."""
@@ -72,19 +88,22 @@ class Run:
 
     @classmethod
     def open(cls, path: StrPath) -> Self:
-        file = Path(path) / "config.json"
+        file = local_run(path) / "config.json"
         if not file.is_file():
             raise UserError(f"{path} is not a run: it has no config.json. Give a run's folder.")
         try:
             stored = json.loads(file.read_bytes())
             if stored["format_version"] > FORMAT_VERSION:
                 raise UserError(f"{path} comes from a newer crossmimic. Upgrade to open it.")
-            return cls(Path(path), RunConfig.model_validate(upgraded_config(stored)))
+            return cls(file.parent, RunConfig.model_validate(upgraded_config(stored)))
         except (ValueError, KeyError, TypeError) as error:
             raise Damaged(file, error) from error
 
-    def scene(self, env: EnvLike | None = None) -> Scene:
+    def scene(self, env: "EnvLike | None" = None) -> "Scene":
         """The one that it trains in. An `env` that was given in Python must be given again."""
+        # Loading a policy needs no Gymnasium.
+        from crossmimic.envs.scene import Scene
+
         config = self.config
         if not (env := env or config.env):
             raise UserError(
@@ -147,6 +166,10 @@ class Run:
                 branch = branch.setdefault(parent, {})
             branch[leaf] = tensor
         return tree
+
+
+def _last_part(path: str) -> str:
+    return PureWindowsPath(path).name  # That takes both kinds of slash.
 
 
 def require_unused(path: StrPath) -> Path:

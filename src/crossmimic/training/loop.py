@@ -15,8 +15,9 @@ from crossmimic.envs.scene import Scene
 from crossmimic.models.devices import prepare_torch, seed_torch
 from crossmimic.models.weights import Damaged
 from crossmimic.training import console, distributed
+from crossmimic.training.boards import require_boards
 from crossmimic.training.checkpoints import LATEST, save_checkpoint
-from crossmimic.training.curve import Curve, board_writer, diverged, open_curve
+from crossmimic.training.curve import Curve, diverged, open_curve
 from crossmimic.training.folder import Run, leaves
 from crossmimic.training.stopping import Interrupted, deferred_signals
 from crossmimic.training.workers import dead_worker
@@ -26,8 +27,7 @@ S = TypeVar("S", bound=RunSettings)
 
 def prepare(settings: S) -> S:
     """Check that this machine can follow `settings`. Returns them with their device."""
-    if settings.tensorboard:
-        board_writer()
+    require_boards(settings)
     return prepare_torch(settings)
 
 

@@ -12,8 +12,8 @@ from crossmimic.core.types import Step, Vector
 from crossmimic.data import packed_frames
 from crossmimic.envs.observations import sensor_columns
 from crossmimic.envs.simulator import Simulator
+from crossmimic.models.clients import PIXELS
 from crossmimic.models.layers import Standardizer, mlp
-from crossmimic.models.observations import PIXELS
 from crossmimic.models.pixel_policy import PixelPolicy, PixelSpec
 from crossmimic.training.exploration import Columns, Explorer
 from crossmimic.training.off_policy import actor_fields

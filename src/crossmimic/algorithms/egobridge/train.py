@@ -19,6 +19,7 @@ from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.types import Tree
 from crossmimic.data.chunks import ChunkDataset
+from crossmimic.data.hub import local_dataset
 from crossmimic.data.mapping import read_mapping
 from crossmimic.data.selection import select_episodes
 from crossmimic.envs.scene import Env, EnvLike, Scene
@@ -48,7 +49,7 @@ def cotrain(
     """Learn one policy for the target's body from all the datasets, and return the run's folder.
 
     Args:
-        target: the robot's datasets.
+        target: the robot's datasets, as paths or Hub ids.
         out: a new or empty folder.
         source: datasets of other bodies, or videos of them.
         mapping: a TOML file that says what cameras and columns mean, where the files do not.
@@ -64,18 +65,18 @@ def cotrain(
     Raises:
         UserError: on bad input, before anything is written.
     """
-    targets, sources = _paths(target), _paths(source or ())
-    chooses, method = method is None, method or ("egobridge" if sources else "target-only")
+    chooses, method = method is None, method or ("egobridge" if source else "target-only")
     earlier = earlier_policy(init) if init else None
     overrides = inherited(init, method, overrides) if init else overrides
     settings = resolve(method, preset, overrides)
     require_unused(out)
-    if settings.use_sources and not sources:
+    if settings.use_sources and not source:
         raise UserError(f"{method} needs a second body. Give --source, or --method target-only.")
     if (look != "default" or env_kwargs) and not env:
         raise UserError("--look and --env-kwargs need an --env. Give one, or leave them out.")
     scene = Scene(env, look, kwargs=env_kwargs) if env else None
-    sources = sources if settings.use_sources else []
+    targets = _paths(target, settings.only, settings.skip)
+    sources = _paths(source) if source and settings.use_sources else []
     opened = open_all(targets, sources, mapping, settings.only, settings.skip)
     unlabelled = [each.path for each in opened[1] if isinstance(each, VideoSource)]
     method = _FOR_VIDEO if unlabelled and chooses else method
@@ -194,7 +195,8 @@ def _alike(now: Tree, then: Tree) -> bool:
     return a.shape == b.shape and torch.allclose(a, b, atol=1e-4, equal_nan=True)
 
 
-def _paths(given: StrPath | Sequence[StrPath]) -> list[str]:
+def _paths(given: StrPath | Sequence[StrPath], only: str = "", skip: str = "") -> list[str]:
     """Absolute, so that the run can be resumed from any folder, and each once."""
-    paths = [given] if isinstance(given, str | os.PathLike) else given
+    names = [given] if isinstance(given, str | os.PathLike) else given
+    paths = [local_dataset(name, only, skip) for name in names]
     return [*{Path(path).resolve(): str(Path(path).absolute()) for path in paths}.values()]

@@ -16,12 +16,6 @@ ACTION, STATE = "action", "observation.state"
 DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 VIDEO_PATH = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
 
-RECORDED_TIME = "recorded_timestamp"
-"""Our own column, for steps that are not on the frames' times as LeRobot's `timestamp` must be."""
-
-# Our own entries in a camera's info.
-VIEW_WIDTH, IS_HEAD = "view_width", "is_head"
-
 
 class Feature(BaseModel):
     model_config = ConfigDict(extra="allow")
@@ -75,8 +69,6 @@ class Info(BaseModel):
     data_path: str | None = DATA_PATH
     video_path: str | None = VIDEO_PATH
     features: dict[str, Feature]
-    fps_assumed: bool = Field(False, exclude=True)
-    """Our own entry, in a copy of a dataset that stated no rate."""
 
 
 def read_info(path: Path) -> Info:

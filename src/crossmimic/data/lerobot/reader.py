@@ -21,19 +21,11 @@ from crossmimic.data import clock, episode_video
 from crossmimic.data.arrays import decode_picture, picture_header
 from crossmimic.data.dataset import DAMAGE, MAX_COMPONENTS, Dataset, Numbers, Stored
 from crossmimic.data.depth import depth_among, is_depth_picture
-from crossmimic.data.lerobot.info import (
-    ACTION,
-    IS_HEAD,
-    RECORDED_TIME,
-    STATE,
-    VIEW_WIDTH,
-    Feature,
-    Info,
-    read_info,
-)
+from crossmimic.data.lerobot.info import ACTION, STATE, Feature, Info, read_info
+from crossmimic.data.lerobot.notes import RECORDED_TIMES, read_notes
 from crossmimic.data.lerobot.places import Place, read_places, read_tasks
 
-_BOOKKEEPING = ("index", "episode_index", "frame_index", "task_index", RECORDED_TIME)
+_BOOKKEEPING = ("index", "episode_index", "frame_index", "task_index")
 _NUMERIC = ("float", "int", "uint", "bool", "double")
 _SENSED = re.compile(r"(?!.*(camera_pose|intrinsics|path)$)(observation.*|.*state.*)")
 
@@ -64,13 +56,13 @@ def open_lerobot(path: Path) -> Dataset:
             [key for key in cameras if key not in place.clips or place.clips[key].file.is_file()],
             place.task,
             place.index,
-            partial(_first_of, place, (RECORDED_TIME, TIME)),
+            partial(_times, path, place),
             tasks=partial(_tasks, place, tasks),
             origin=partial(_origin, path, info.fps, place),
         )
         for place in present
     ]
-    stated = {key: each.info or {} for key, each in cameras.items()}
+    notes = read_notes(path, info)
     dataset = Dataset(
         path,
         "lerobot",
@@ -81,12 +73,12 @@ def open_lerobot(path: Path) -> Dataset:
         action=_action(columns),
         state=_state(columns),
         robot=info.robot_type or "",
-        head=next((key for key in stated if stated[key].get(IS_HEAD)), None),
-        view_width=next((each.get(VIEW_WIDTH) for each in stated.values()), None),
+        head=notes.head if notes.head in cameras else None,
+        view_width=notes.view_width,
         warnings=warnings,
         depth=depth,
     ).timed()
-    return replace(dataset, fps_assumed=info.fps_assumed)
+    return replace(dataset, fps_assumed=notes.fps_assumed)
 
 
 def _cameras(
@@ -189,20 +181,26 @@ def _numbers(place: Place, columns: Collection[str]) -> Numbers:
     return {key: _array(table[key]) for key in columns if key in table.column_names}
 
 
-def _first_of(place: Place, columns: Sequence[str]) -> NDArray[Any] | None:
-    """The first of these columns that the rows have."""
-    numbers = _numbers(place, columns)
-    return next((values[:, 0] for values in numbers.values()), None)
+def _column(place: Place, name: str) -> NDArray[Any] | None:
+    values = _numbers(place, [name]).get(name)
+    return None if values is None else values[:, 0]
+
+
+def _times(path: Path, place: Place) -> NDArray[Any] | None:
+    # Most episodes have no rows there.
+    with suppress(FileNotFoundError, ValueError):
+        return _column(replace(place, table=path / RECORDED_TIMES), TIME)
+    return _column(place, TIME)
 
 
 def _tasks(place: Place, tasks: Mapping[int, str]) -> list[str] | None:
-    indices = _first_of(place, ["task_index"])
+    indices = _column(place, "task_index")
     return None if indices is None else [tasks.get(each, place.task) for each in indices.tolist()]
 
 
 def _frames(path: Path, fps: float, place: Place, key: str) -> Iterator[Frames]:
     if clip := place.clips.get(key):
-        stamps = _first_of(place, [TIME])
+        stamps = _column(place, TIME)
         times = None if stamps is None else clock.in_seconds(stamps, fps)
         times = np.arange(place.length) / fps if times is None else times
         yield from episode_video.read_frames(clip.file, times, clip.span())

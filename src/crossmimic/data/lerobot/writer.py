@@ -20,19 +20,18 @@ from crossmimic.data.dataset import Numbers
 from crossmimic.data.lerobot.info import (
     ACTION,
     DATA_PATH,
-    IS_HEAD,
-    RECORDED_TIME,
     STATE,
     VERSION,
     VIDEO_PATH,
-    VIEW_WIDTH,
     Feature,
     Info,
 )
+from crossmimic.data.lerobot.notes import NOTES, RECORDED_TIMES, Notes
 from crossmimic.data.video import write_video
 
 _ROWS_PER_GROUP = 4096
 _PIXELS_FOR_STATISTICS = 10
+_PERCENTILES = 1, 10, 50, 90, 99
 # In frames. A longer gap is shortened in the videos, and whole among the recorded times.
 _LONGEST_PAUSE = 1000
 # LeRobot reads the tasks with pandas, and expects their text to be the index.
@@ -78,16 +77,17 @@ class Writer:
         *,
         fps_assumed: bool = False,
     ) -> None:
-        self._path, self._body, self._head = path, body, head
+        self._path = path
+        self._notes = Notes(head=head, view_width=body.view_width, fps_assumed=fps_assumed)
         self._names = {**(names or {}), ACTION: body.action_names, STATE: body.state_names}
         self._info = Info(
             codebase_version=VERSION,
             robot_type=body.name or None,
             fps=int(fps) if fps == int(fps) else fps,
             features={},
-            fps_assumed=fps_assumed,
         )
         self._steps: list[Numbers] = []
+        self._recorded_times: list[pa.Table] = []
         self._episodes: list[dict[str, Any]] = []
         self._tasks: dict[str, int] = {}
         self._colours: dict[str, list[Frames]] = {}
@@ -105,13 +105,14 @@ class Writer:
         fps, tasks = self._info.fps, [task] * len(steps) if isinstance(task, str) else task
         times = steps / fps if times is None else times
         ticks = _frame_numbers(times, fps)
+        place = {"frame_index": steps, "episode_index": np.full_like(steps, index)}
+        if not np.allclose(times, ticks / fps, rtol=1e-6, atol=1e-6):
+            self._recorded_times.append(pa.table({TIME: times, **place}))
         self._steps.append(
             {key: each.astype(np.float32).reshape(len(steps), -1) for key, each in numbers.items()}
             | {
-                RECORDED_TIME: times,
                 TIME: (ticks / fps).astype(np.float32),
-                "frame_index": steps,
-                "episode_index": np.full_like(steps, index),
+                **place,
                 "index": self._total + steps,
                 "task_index": np.array(
                     [self._tasks.setdefault(t, len(self._tasks)) for t in tasks]
@@ -139,6 +140,9 @@ class Writer:
                 f"videos/{key}/from_timestamp": 0.0,
                 f"videos/{key}/to_timestamp": (ticks[-1] + 1) / fps,
             }
+        measured = {key: each.reshape(len(steps), -1) for key, each in self._steps[-1].items()}
+        for key, values in (measured | {key: self._colours[key][-1] for key in cameras}).items():
+            row |= {f"stats/{key}/{name}": each for name, each in _statistics(values).items()}
         self._episodes.append(row)
         self._total += len(steps)
 
@@ -148,15 +152,13 @@ class Writer:
             key: np.concatenate([each[key] for each in self._steps]).reshape(total, -1)
             for key in self._steps[0]
         }
-        if np.allclose(columns[RECORDED_TIME], columns[TIME], rtol=1e-6, atol=1e-6):
-            del columns[RECORDED_TIME]
         for key, values in columns.items():
             width, names = values.shape[1], self._names.get(key)
             names = None if names == unnamed(width) else names
             info.features[key] = Feature(dtype=values.dtype.name, shape=[width], names=names)
         statistics = {key: _statistics(each) for key, each in columns.items()}
         for key, sampled in self._colours.items():
-            statistics[key] = _statistics(np.concatenate(sampled)[..., None, None] / 255)
+            statistics[key] = _statistics(np.concatenate(sampled))
 
         data_file = path / DATA_PATH.format(chunk_index=0, file_index=0)
         _write_table(data_file, pa.table({key: _array(each) for key, each in columns.items()}))
@@ -173,7 +175,10 @@ class Writer:
             "data_files_size_in_mb": 100,
             "video_files_size_in_mb": 200,
             "splits": {"train": f"0:{len(episodes)}"},
-        } | ({"fps_assumed": True} if info.fps_assumed else {})
+        }
+        write_text(path / NOTES, self._notes.model_dump_json(indent=2))
+        if self._recorded_times:
+            _write_table(path / RECORDED_TIMES, pa.concat_tables(self._recorded_times))
         # Last, because this file is what makes the folder a dataset.
         write_text(path / "meta/info.json", json.dumps(info.model_dump() | totals, indent=2))
 
@@ -187,7 +192,7 @@ class Writer:
         for frame in frames:
             sampled.append(random.choice(frame.reshape(-1, 3), _PIXELS_FOR_STATISTICS))
             yield frame
-        self._colours.setdefault(key, []).append(np.concatenate(sampled))
+        self._colours.setdefault(key, []).append(np.concatenate(sampled)[..., None, None])
         stream = {
             "video.height": frame.shape[0],
             "video.width": frame.shape[1],
@@ -197,8 +202,6 @@ class Writer:
             "video.fps": self._info.fps,
             "video.is_depth_map": False,
             "has_audio": False,
-            VIEW_WIDTH: self._body.view_width,
-            IS_HEAD: key == self._head,
         }
         self._info.features[key] = Feature(
             dtype="video", shape=[*frame.shape], names=["height", "width", "channels"], info=stream
@@ -213,13 +216,14 @@ def _frame_numbers(times: Times, fps: float) -> NDArray[np.int64]:
 
 
 def _statistics(values: NDArray[Any]) -> dict[str, Any]:
-    """Of the steps at which a hand is not lost, and 0 if it always is."""
-    values = values.astype(np.float64)
+    """Of the steps at which a hand is not lost, and 0 if it always is. Colours run from 0 to 1."""
+    values = values / 255 if values.dtype == np.uint8 else values.astype(np.float64)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         found = {
             name: getattr(np, f"nan{name}")(values, 0) for name in ("min", "max", "mean", "std")
         }
-        found |= {f"q{q:02}": np.nanpercentile(values, q, 0) for q in (1, 10, 50, 90, 99)}
+        quantiles = np.nanpercentile(values, _PERCENTILES, 0)
+    found |= {f"q{share:02}": each for share, each in zip(_PERCENTILES, quantiles, strict=True)}
     return {k: np.nan_to_num(each).tolist() for k, each in found.items()} | {"count": [len(values)]}
 
 

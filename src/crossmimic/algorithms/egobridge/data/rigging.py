@@ -82,7 +82,10 @@ def inputs(source: Demonstrations, rig: Rig, settings: CotrainSettings) -> Input
     state = {key: len(dataset.columns[key]) for key in dataset.state or ()}
     head, *wrists = source.cameras
     mask = source.entry.mask if policy_class(settings.design).reads_mask else None
-    return Inputs(head=head, wrists=tuple(wrists), mask=mask, state=state, poses=poses)
+    pictures = {key: dataset.cameras[key] for key in (*source.cameras, mask) if key}
+    return Inputs(
+        head=head, wrists=tuple(wrists), mask=mask, state=state, poses=poses, pictures=pictures
+    )
 
 
 def find_origins(rigs: Sequence[RigSpec], settings: CotrainSettings) -> dict[str, str]:

@@ -20,6 +20,7 @@ from crossmimic.algorithms.egobridge.scoring.recovery import history_of, with_in
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
 from crossmimic.core.types import Vector
+from crossmimic.data.hub import local_dataset
 from crossmimic.kinematics.rig import Rig
 from crossmimic.models.chunk_policy import ChunkPolicy
 from crossmimic.training import console
@@ -37,7 +38,7 @@ _UNKNOWN_HISTORY = (
 def evaluate_on_data(run: StrPath, data: StrPath, mapping: StrPath | None = None) -> Verdict:
     """Score the run's latest policy on those episodes of `data` that it has not trained on."""
     opened, policy = Run.open(run), _chunk_policy(run)
-    source = open_for(opened, policy, data, mapping)
+    source = open_for(opened, policy, local_dataset(data), mapping)
     return _judge(policy, [source], history_of(opened, policy, source), _CHUNKS)
 
 

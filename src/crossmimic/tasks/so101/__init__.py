@@ -1,0 +1,1 @@
+"""An SO-101 puts a cube in a tray."""
