@@ -27,8 +27,8 @@ def test_the_page_is_up_to_date(page):
 def test_the_page_pairs_runs_by_their_seeds(page, tmp_path):
     results = shutil.copytree(ROOT / "results", tmp_path / "results")
     rates = {
-        "egobridge": {0: 0.5, 1: 0.7, 2: 0.9},
-        "egobridge-unlimited": {3: 0.0, 2: 0.6, 1: 0.5, 0: 0.4},
+        "target-only": {0: 0.5, 1: 0.7, 2: 0.9},
+        "target-only-unlimited": {3: 0.0, 2: 0.6, 1: 0.5, 0: 0.4},
     }
     rows = [
         f"{method},pusht-base,fast,{seed},9,10,1,{rate},{120 + 60 * seed},1,cpu,"
@@ -38,9 +38,9 @@ def test_the_page_pairs_runs_by_their_seeds(page, tmp_path):
     (results / "limits.csv").write_text("\n".join([HEADER, *rows]))
     (results / "real.csv").write_text(f"{HEADER}\ntarget-only,g1,fast,0,9,9,0.614,,,1,cpu,")
     text = page(results)
-    assert "|`egobridge`|70 (50, 70, 90)|2-4|" in text and "|`target-only`|0.61|" in text
+    assert "|`target-only`|70 (50, 70, 90)|2-4|" in text and "|`target-only`|0.61|" in text
     # The leads are 10, 20 and 30, and t is 4.303 at two degrees of freedom.
-    assert f"`pusht-base` +20 ± {4.303 * 10 / 3**0.5:.0f}," in text
+    assert f"`pusht-base` +20 ± {4.303 * 10 / 3**0.5:.0f}." in text
 
 
 @pytest.mark.parametrize("text", [f"{HEADER}\n{ROW}\n", f"\ufeff{HEADER}\r\n{ROW}\r\n\r\n"])

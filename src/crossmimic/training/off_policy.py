@@ -1,8 +1,9 @@
 """What off-policy learners share: a replay, critics, and one step down all their losses."""
 
 import functools
+import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -87,17 +88,15 @@ class OffPolicyLearner(nn.Module, ABC):
 
     @functools.cached_property
     def _adam(self) -> torch.optim.Adam:
-        def trained(weights: Iterable[Tensor]) -> list[Tensor]:
-            return [each for each in weights if each.requires_grad]
-
-        rates = self._learning_rates()
-        groups = [
-            {
-                "params": trained(part.parameters()),
-                "peak": rates.get(part, self._settings.learning_rate),
-            }
-            for part in self.children()
-        ]
+        rates = {
+            weight: rate
+            for part, rate in self._learning_rates().items()
+            for weight in part.parameters()
+        }
+        # Checkpoints number the weights in this order.
+        trained = (each for each in self.parameters() if each.requires_grad)
+        runs = itertools.groupby(trained, lambda it: rates.get(it, self._settings.learning_rate))
+        groups = [{"params": [*weights], "peak": rate} for rate, weights in runs]
         return torch.optim.Adam(groups, fused=True)
 
     @functools.cached_property

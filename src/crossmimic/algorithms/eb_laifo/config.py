@@ -76,6 +76,8 @@ class PrivilegedSettings(Checked):
     """Addition: weight with which the policy copies an actor on the state. Needs state_critics."""
     teacher_share: float = Field(0.75, ge=0, le=1)
     """The share of episodes that it plays. In the rest, the policy learns to mend its errors."""
+    student_learning_rate: float = Field(0.0, ge=0)
+    """Above 0, the step size of a policy that copies it. Copying bears larger steps than Eq. 3."""
     saturation_weight: float = Field(0.0, ge=0)
     """Weight that draws that teacher back from actions so near a limit that it stops learning."""
     seen_batch: int = Field(32, ge=2, le=2**16)
@@ -152,6 +154,7 @@ _FAST: Mapping[str, Any] = {
     "noise_steps": 40_000,
     "short_episodes_until": 200_000,
     "saturation_weight": 1,
+    "student_learning_rate": 3e-3,
 }
 
 PRESETS: Mapping[str, Mapping[str, Any]] = {

@@ -146,7 +146,12 @@ class ImitationLearner(OffPolicyLearner):
         self.data.best.restore(snapshot["best"])
 
     def _learning_rates(self) -> Mapping[nn.Module, float]:
-        return {self.reward_model: self._settings.discriminator_learning_rate}
+        settings, networks = self._settings, self.parts.networks
+        rates = {self.reward_model: settings.discriminator_learning_rate}
+        if self.explorer.teacher and settings.student_learning_rate:
+            student = filter(None, [self.policy, networks.get("predictor")])
+            rates |= dict.fromkeys(student, settings.student_learning_rate)
+        return rates
 
 
 def td_targets(

@@ -77,12 +77,22 @@ class TeacherControl:
     settings: ImitationSettings
 
     def __call__(self, features: Tensor, batch: ImitationBatch) -> tuple[Tensor, Tensor, Terms]:
-        terms: Terms = {}
+        reach = self.teacher(batch.states).float()
+        actions, terms = reach.tanh(), Terms()
         if weight := self.settings.saturation_weight:
             # The flat ends of a tanh pass no gradient.
-            reach = self.teacher(batch.states[0]).float().abs()
-            terms["saturation_loss"] = weight, (reach - _TANH_FLAT_FROM).relu().square().mean()
-        actions = self.teacher(batch.states).float().tanh()
-        error = functional.mse_loss(self.policy(features), actions[:, : features.shape[1]].detach())
+            excess = (reach[0].abs() - _TANH_FLAT_FROM).relu()
+            terms["saturation_loss"] = weight, excess.square().mean()
+        taught = reach[:, : features.shape[1]].detach()
+        error = _divergence(self.policy.actor(features).float(), taught)
         terms["teacher_loss"] = self.settings.teacher_weight, error
         return batch.states, actions, terms
+
+
+def _divergence(own: Tensor, taught: Tensor) -> Tensor:
+    """The KL divergence of coins whose chances are (1 + a) / 2, from actions before their tanh.
+
+    Its gradient is the actions' difference, even where a squared error's has vanished.
+    """
+    chance, entropy = (2 * taught).sigmoid(), functional.binary_cross_entropy_with_logits
+    return entropy(2 * own, chance) - entropy(2 * taught, chance)
