@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import crossmimic
+from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations
 from crossmimic.envs.scene import make_env
 from crossmimic.tasks.so101 import arm
 from crossmimic.tools.record import shipped_expert
@@ -26,7 +27,10 @@ def test_the_inverse_kinematics_agree_with_mujocos_forward_ones():
 
 
 def test_its_dataset_is_named_as_lerobot_names_the_real_arms(tmp_path):
-    crossmimic.record("so101-pick", tmp_path, 1, max_steps=5)
-    dataset = crossmimic.open_dataset(tmp_path)
+    crossmimic.record("so101-pick", tmp_path, 2)
+    source = Demonstrations.open(tmp_path, {})
+    dataset = source.dataset
     assert [*dataset.cameras] == ["observation.images.front"] and dataset.fps == pytest.approx(30)
     assert dataset.body.action_names[::5] == ("shoulder_pan.pos", "gripper.pos")
+    # The gripper too, although the cube keeps it from ever reaching its goal.
+    assert [(it.kind, it.measured) for it in source.meanings] == [("position", n) for n in range(6)]

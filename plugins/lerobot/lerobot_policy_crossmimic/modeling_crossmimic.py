@@ -52,6 +52,7 @@ class CrossmimicPolicy(PreTrainedPolicy):
         """For the policy server, whose client does not say how far it got. The clock tells."""
         (observation,), policy, now = _unbatched(batch), self._robots[0], time.monotonic()
         if _is_warm_up(observation):
+            policy.warm_up()
             return torch.zeros(1, policy.rig.steps, policy.action_dim)
         controller, then = self._served or (policy.controller(), now)
         done = min(max(round((now - then) * policy.rig.spec.fps), 1), policy.rig.steps)

@@ -87,10 +87,6 @@ def rolled_out(folder, *arguments):
     return [dataset.vectors(index, dataset.numbers(index)) for index in range(len(dataset))]
 
 
-def step_limits(trained):
-    return np.array([each.step for each in crossmimic.load_policy(trained).spec.limits.actions])
-
-
 def test_lerobots_evaluation_succeeds_as_often_as_ours(trained, tmp_path):
     ours = crossmimic.evaluate(trained, env="so101-pick", episodes=EPISODES).success
     flags = f"--eval.n_episodes={EPISODES}", "--eval.batch_size=4", "--eval.use_async_envs=false"
@@ -110,9 +106,12 @@ def test_lerobots_evaluation_succeeds_as_often_as_ours(trained, tmp_path):
 
 def test_a_rollout_does_the_task_within_the_limits(trained, tmp_path):
     episodes = rolled_out(tmp_path / "rollout", f"--policy.path={trained / 'lerobot'}")
+    limits = crossmimic.load_policy(trained).spec.limits.actions
+    steps, leads = np.array([(each.step, each.lead) for each in limits]).T + 1e-3
     for state, actions in episodes:
         changes = np.abs(np.diff(actions, axis=0, prepend=state[:1]))
-        assert (changes <= step_limits(trained) + 1e-3).all()
+        # The command to a blocked joint falls back to where the joint is.
+        assert ((changes <= steps) | (np.abs(actions - state) <= leads)).all()
     # Only a success ends an episode before its time limit.
     assert min(len(actions) for _, actions in episodes) < 200
 

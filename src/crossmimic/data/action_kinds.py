@@ -155,6 +155,8 @@ class _Evidence:
         )
         alike, moved = self._affine.share[action, affine], self._rate.share[action, rate]
         hint = _hint(self._body.action_names[action])
+        if alike > _CLEAR and self._stalls(action, affine):
+            yield _position(affine)
         if self._is_equal(action, equal):
             if self._derives[equal].any():
                 yield ActionMeaning("velocity", measured=int(self._derives[equal].argmax()))
@@ -180,6 +182,13 @@ class _Evidence:
         errors = self._actions[:, action] - self._state[:, state]
         is_shifted = abs(errors.mean()) > max(2 * errors.std(), self._state[:, state].std() / 4)
         return self._equal[action, state] > _LIKELY and not is_scaled and not is_shifted
+
+    def _stalls(self, action: int, state: int) -> bool:
+        """A gripper stops short on what it holds, and matches its namesake only while open."""
+        name, values = self._body.action_names[action], self._actions[:, action]
+        opened = np.quantile([values, self._state[:, state]], 0.95, axis=1)
+        is_alike = np.ptp(opened) < 0.05 * np.ptp(values) and self._affine.gain[action, state] > 0
+        return bool(GRIPPER.search(name) and name == self._body.state_names[state] and is_alike)
 
     def _chase(self, action: int, state: int) -> float:
         """A slow servo never gets there, but always moves by a share of what is left."""

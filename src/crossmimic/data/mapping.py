@@ -97,7 +97,7 @@ def read_mapping(file: StrPath | None, datasets: Sequence[StrPath] = ()) -> Entr
     """Paths in the file start from its folder. `datasets` are all that a command was given."""
     if file is None:
         return Entries({})
-    folder, entries = Path(file).parent, {}
+    folder, entries = Path(file).parent, dict[Path, Entry]()
     for name, table in read_toml(file).items():
         path = (folder / Path(name).expanduser()).resolve()
         repository = Repository.dataset(name, folder)

@@ -33,6 +33,8 @@ def open_server(run: StrPath, host: str = "127.0.0.1", port: int = 8000) -> Serv
     if not host or not 0 <= port < 2**16:
         raise UserError("--host must be an address, and --port from 0 to 65535.")
     policy = load_deployable(run)
+    if isinstance(policy, ChunkPolicy):
+        policy.warm_up()
     try:
         return serve(
             lambda connection: _converse(connection, policy),

@@ -130,6 +130,14 @@ class ChunkPolicy(nn.Module):
         """
         return self._plan(observation)[0]
 
+    def warm_up(self) -> None:
+        """Plan once, on nothing. The first plan takes many times as long as the others."""
+        inputs, size = self.spec.inputs, self.spec.network.size
+        frames = torch.zeros(len(inputs.cameras), size, size, 3, dtype=torch.uint8)
+        cameras = torch.eye(7)[3].expand(len(inputs.poses), 7)
+        with torch.inference_mode(), torch.random.fork_rng([]):
+            self(frames, torch.zeros(self.state_dim + len(inputs.tasks)), cameras)
+
     def _plan(self, observation: Any) -> tuple[Vector, Vector]:
         frames, state, cameras = self._checked(observation)
         with torch.inference_mode():

@@ -76,8 +76,10 @@ class PrivilegedSettings(Checked):
     """Addition: weight with which the policy copies an actor on the state. Needs state_critics."""
     teacher_share: float = Field(0.75, ge=0, le=1)
     """The share of episodes that it plays. In the rest, the policy learns to mend its errors."""
+    teacher_noise: float = Field(0.0, ge=0)
+    """Noise on the standardised state that it learns to act on, as the policy sees no better."""
     student_learning_rate: float = Field(0.0, ge=0)
-    """Above 0, the step size of a policy that copies it. Copying bears larger steps than Eq. 3."""
+    """Above 0, the step size of a policy that copies one. Copying bears larger steps than Eq. 3."""
     saturation_weight: float = Field(0.0, ge=0)
     """Weight that draws that teacher back from actions so near a limit that it stops learning."""
     seen_batch: int = Field(32, ge=2, le=2**16)
@@ -154,6 +156,8 @@ _FAST: Mapping[str, Any] = {
     "noise_steps": 40_000,
     "short_episodes_until": 200_000,
     "saturation_weight": 1,
+    "teacher_share": 0.4,
+    "teacher_noise": 0.1,
     "student_learning_rate": 3e-3,
 }
 

@@ -77,13 +77,16 @@ class TeacherControl:
     settings: ImitationSettings
 
     def __call__(self, features: Tensor, batch: ImitationBatch) -> tuple[Tensor, Tensor, Terms]:
-        reach = self.teacher(batch.states).float()
+        # On exact states, it would learn reflexes that are too fine to copy from pixels.
+        blur = self.settings.teacher_noise * torch.randn_like(batch.states)
+        reach = self.teacher(batch.states + blur).float()
         actions, terms = reach.tanh(), Terms()
         if weight := self.settings.saturation_weight:
             # The flat ends of a tanh pass no gradient.
             excess = (reach[0].abs() - _TANH_FLAT_FROM).relu()
             terms["saturation_loss"] = weight, excess.square().mean()
-        taught = reach[:, : features.shape[1]].detach()
+        with torch.no_grad():
+            taught = self.teacher(batch.states[:, : features.shape[1]]).float()
         error = _divergence(self.policy.actor(features).float(), taught)
         terms["teacher_loss"] = self.settings.teacher_weight, error
         return batch.states, actions, terms
