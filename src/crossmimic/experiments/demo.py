@@ -28,8 +28,7 @@ class _VideoDemo(Checked):
     env: str
     shown: str
     videos: int
-    clip_steps: int
-    overrides: Mapping[str, Any]
+    overrides: Mapping[str, Any] = {}
 
 
 class _CotrainDemo(Checked):
@@ -44,11 +43,11 @@ class _CotrainDemo(Checked):
 def video_demo(out: StrPath | None, seed: int = 0) -> Path:
     """Film an expert in one look, learn from the files in another, and return the run."""
     demo, folder = _VideoDemo.parse(read_toml(DEMO_FILES["video"])), _folder(out, seed)
-    console.say(f"1/2  Filming {demo.videos} clips of the expert in the {demo.shown!r} look.")
-    record(demo.env, folder / "videos", demo.videos, look=demo.shown, max_steps=demo.clip_steps)
+    console.say(f"1/2  Filming {demo.videos} episodes of the expert in the {demo.shown!r} look.")
+    record(demo.env, folder / "videos", demo.videos, look=demo.shown)
     with closing(make_env(demo.env)) as env:
         expert = rollout.score(shipped_expert(demo.env), env, episodes=3, first_seed=0)
-    console.say(f"     In whole episodes, the expert's return is {expert.mean:.0f}.")
+    console.say(f"     The expert's return is {expert.mean:.0f}.")
     console.say("2/2  Learning from those videos alone, in the 'default' look.")
     return imitate(folder / "videos", demo.env, folder / "run", seed=seed, **demo.overrides)
 
