@@ -235,6 +235,12 @@ def eval(run: str, json: bool = False, **options: Any) -> None:
     By default it plays 10 episodes, with the run's environment and look.
     With --data, --out draws planned against recorded motion (.png).
     """
+    import torch
+
+    from crossmimic.training.folder import Run
+
+    # On a busy machine, more threads than training had take several times as long.
+    torch.set_num_threads(Run.open(run).config.settings["threads"])
     if "data" in options:
         _refuse(options.keys() - {"data", "mapping", "out"}, "a simulator. Leave it or --data out")
         _eval_on_data(run, json, **options)

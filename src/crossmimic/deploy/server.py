@@ -21,6 +21,7 @@ from crossmimic.models.chunk_policy import ChunkPolicy
 from crossmimic.models.controller import Chunk, Controller
 from crossmimic.models.pixel_policy import PixelPolicy
 from crossmimic.training import console
+from crossmimic.training.folder import Run
 
 MAX_MESSAGE_BYTES = 64 * 2**20
 
@@ -32,12 +33,12 @@ def open_server(run: StrPath, host: str = "127.0.0.1", port: int = 8000) -> Serv
     """It listens at once, and answers when `serve_forever` is called."""
     if not host or not 0 <= port < 2**16:
         raise UserError("--host must be an address, and --port from 0 to 65535.")
-    policy = load_deployable(run)
+    policy, threads = load_deployable(run), Run.open(run).config.settings["threads"]
     if isinstance(policy, ChunkPolicy):
         policy.warm_up()
     try:
         return serve(
-            lambda connection: _converse(connection, policy),
+            lambda connection: _converse(connection, policy, threads),
             host,
             port,
             # Any web page that the user has open could reach loopback. Only browsers send this.
@@ -58,11 +59,11 @@ def _health(connection: ServerConnection, request: Request) -> Response | None:
     return connection.respond(HTTPStatus.OK, "OK\n") if request.path == "/healthz" else None
 
 
-def _converse(connection: ServerConnection, policy: Deployable) -> None:
+def _converse(connection: ServerConnection, policy: Deployable, threads: int) -> None:
     # Each robot has its own past: the last commands, or an imitation policy's last frames.
     own = policy.controller() if isinstance(policy, ChunkPolicy) else copy.deepcopy(policy)
-    # A network this small is slower on many threads, and a robot's computer has other work.
-    torch.set_num_threads(min(torch.get_num_threads(), 4))
+    # Threads wait for each other, and a robot's computer has other work that holds one up.
+    torch.set_num_threads(threads)
     with suppress(ConnectionClosed):
         connection.send(messages.pack(describe(policy)))
         for content in connection:

@@ -14,6 +14,8 @@ from crossmimic.tasks.tables import TABLE_FILES
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]{0,59}$")]
 """It becomes part of a folder's name, and a spreadsheet's cell."""
 Seeds = Annotated[tuple[int, ...], Field(min_length=1, max_length=1000)]
+Place = Annotated[str, Field(min_length=1)]
+"""A path, or an id on the Hub."""
 Values = Mapping[str, Any]
 
 
@@ -48,7 +50,7 @@ class ImitationSetting(Setting):
     """What is not given is the table's."""
 
     env: str | None = None
-    videos: PositiveInt | str | None = None
+    videos: PositiveInt | Place | None = None
     expert: str | None = None
     camera: str = ""
     overrides: Values = {}
@@ -104,7 +106,7 @@ class ImitationTable(Table):
 
     env: str
     settings: Mapping[Name, ImitationSetting] = Field(min_length=1)
-    videos: PositiveInt | str = 100
+    videos: PositiveInt | Place = 100
     """Their path, or how many of the expert to film."""
     prior_videos: str | None = None
     expert: str | None = None
@@ -131,11 +133,11 @@ class CotrainTable(Table):
     """Each run is scored in every setting or, without an `env`, on held-out episodes."""
 
     settings: Mapping[Name, Setting] = Field(min_length=1)
-    target: Recording | str
+    target: Recording | Place
     """Or its path."""
     brought: bool = False
     """`target` only describes a dataset, which the user brings as --data."""
-    sources: tuple[Recording | str, ...] = ()
+    sources: tuple[Recording | Place, ...] = ()
     mapping: str = ""
     """Where the target is recorded, a file in its folder."""
 
