@@ -19,10 +19,10 @@ from crossmimic.algorithms.egobridge.learner import CotrainLearner
 from crossmimic.algorithms.egobridge.preparation import prepare
 from crossmimic.algorithms.egobridge.train import open_all
 from crossmimic.core.types import Body, Episode
-from crossmimic.data.chunks import ChunkDataset
+from crossmimic.data.chunks import ChunkBatch, ChunkDataset
 from crossmimic.data.lerobot.writer import write_lerobot
 from crossmimic.experiments.tables import TABLES
-from crossmimic.report.domains import distances
+from crossmimic.report.domains import compare_domains, distances
 from crossmimic.training.folder import Run
 
 ARM = Body("arm", ("x", "y", "grip"), ("x", "y"))
@@ -125,6 +125,16 @@ def test_alignment_trains_the_encoder_only(learner):
     caught.losses(caught.sample(), align=True)["alignment"].backward()
     assert all(each.grad is not None for each in caught.policy.encoder.parameters())
     assert all(each.grad is None for each in caught.policy.head.parameters())
+
+
+def test_alignment_draws_the_domains_features_together(train):
+    def distance(method):
+        options = {"steps": 60, "warmup_steps": 5, "alpha": 1, "alignment_start": 0}
+        run = Run.open(train(method, method=method, eval_every=60, **options))
+        samples = [ChunkBatch(**each) for each in run.tensors("samples").values()]
+        return compare_domains(crossmimic.load_policy(run.path), samples)[0].distance
+
+    assert distance("egobridge") < 0.7 * distance("cotrain")
 
 
 def test_padding_and_absent_components_count_for_nothing(learner, monkeypatch):
