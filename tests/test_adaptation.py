@@ -98,6 +98,7 @@ def test_the_energy_distance_is_scipys():
     assert found == pytest.approx(stats.energy_distance(a, b) ** 2)
 
 
+@pytest.mark.slow
 def test_a_run_that_does_not_learn_says_so_once(smoke, tmp_path, monkeypatch):
     monkeypatch.setattr(monitor, "_RECENT_ROWS", 200)
     run = smoke(tmp_path, steps=800, eval_every=200, random_steps=800, update_from=790)

@@ -115,6 +115,7 @@ def test_the_doctor_tries_things_and_names_the_cure(cli, monkeypatch, capsys):
     assert "cannot read AV1" in printed and "pip install onnx onnxscript" in printed
 
 
+@pytest.mark.slow
 def test_a_sweep_writes_its_table_and_skips_what_is_finished(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("crossmimic.experiments.pool.processes", lambda *_, trains: Here())
 

@@ -84,6 +84,7 @@ def test_another_speed_draws_a_warning(videos, simulator, stride, skilled):
     assert "Another speed" in warning
 
 
+@pytest.mark.slow
 def test_flags_mend_what_inspect_warns_of(inspected, videos, tmp_path):
     random = np.random.default_rng(0)
     for index, clip in enumerate(videos):

@@ -49,11 +49,11 @@ def test_a_check_of_the_servers_port_leaves_no_traceback(finished_run, caplog):
     assert not caplog.records
 
 
-def test_what_an_environment_prints_stays_out_of_the_json(cli, monkeypatch):
+def test_what_an_environment_prints_stays_out_of_the_json(cli, finished_run, monkeypatch):
     def evaluate(run):
         print("Welcome")
         return Evaluation([1.0, 3.0], None, refused=1)
 
     monkeypatch.setattr("crossmimic.training.evaluation.evaluate", evaluate)
-    out, err = cli("eval", "run", "--json")
+    out, err = cli("eval", finished_run, "--json")
     assert json.loads(out).items() >= {"mean": 2, "refused": 1}.items() and err == "Welcome\n"

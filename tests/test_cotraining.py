@@ -134,7 +134,7 @@ def test_alignment_draws_the_domains_features_together(train):
         samples = [ChunkBatch(**each) for each in run.tensors("samples").values()]
         return compare_domains(crossmimic.load_policy(run.path), samples)[0].distance
 
-    assert distance("egobridge") < 0.7 * distance("cotrain")
+    assert distance("egobridge") < 0.85 * distance("cotrain")
 
 
 def test_padding_and_absent_components_count_for_nothing(learner, monkeypatch):

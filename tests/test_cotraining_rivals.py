@@ -94,6 +94,7 @@ def test_egomimic_hides_the_simulated_arm_and_hand(drawer_data):
         assert after[~line & ~black].equal(frames[~line & ~black])
 
 
+@pytest.mark.slow
 def test_egomimic_is_deployed_on_the_pictures_that_it_learned_from(recordings, tmp_path):
     folder = shutil.copytree(recordings, tmp_path / "lab")
     for file in (folder / "robot").iterdir():

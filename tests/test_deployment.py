@@ -105,7 +105,7 @@ def test_a_bad_message_is_answered_and_the_server_goes_on(arms_run, observation,
             ({"qpos": pointers}, "14 finite numbers"),
             ({"qpos": short}, "cannot be read"),
             ({"qpos": "high"}, "not an array"),
-            ({"cam_high": np.zeros((3, 8, 8), np.uint8)}, "cam_high is uint8"),
+            ({"cam_high": np.zeros((4, 8, 8), np.uint8)}, "cam_high is uint8"),
             ({"cam_high": np.zeros((0, 8, 3), np.uint8)}, "cam_high is uint8"),
         ):
             with pytest.raises(RuntimeError, match=cause):
@@ -159,6 +159,7 @@ def test_an_exported_transformer_plans_the_same_joints(
 
 
 @pytest.mark.parametrize("perception", ["rgb", "events"])
+@pytest.mark.slow
 def test_an_exported_pusht_policy_plans_the_same(cli, pusht_data, tmp_path, perception):
     options = {"preset": "smoke", "temperature": 0, "perception": perception}
     run = crossmimic.cotrain(pusht_data["pusht"], tmp_path / "run", **options)

@@ -23,6 +23,7 @@ def test_the_untuned_tasks_experts_solve_them(setting, solved):
         assert score(demonstrator(name, env, expert), env, episodes=5, first_seed=0).mean > solved
 
 
+@pytest.mark.slow
 def test_an_expert_learns_a_users_task_and_can_be_filmed(cli, tmp_path):
     """Of 24, random actions get about 6."""
     run, videos = tmp_path / "expert", tmp_path / "videos"

@@ -76,6 +76,7 @@ def test_noise_has_the_memory_and_the_spread_that_are_asked(smoke, tmp_path, mem
     assert (float(likeness), float(10 * noise.std())) == pytest.approx((memory, 1), abs=0.12)
 
 
+@pytest.mark.slow
 def test_a_cloned_policy_gives_imitation_a_warm_start(cli, smoke, toy_videos, tmp_path):
     """Of 24, random actions get about 6 and the scripted expert 23."""
     with make_env("toy:Slide-v0") as env:

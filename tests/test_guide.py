@@ -37,6 +37,7 @@ def serving(*arguments):
             process.terminate()
 
 
+@pytest.mark.slow
 def test_the_guide_ends_with_a_served_policy(recordings, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(recordings, "data")

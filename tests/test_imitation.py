@@ -40,7 +40,9 @@ def same_weights(one, other):
     return all(torch.equal(one[name], other[name]) for name in one)
 
 
-@pytest.mark.parametrize(("env", "steps"), [("Slide", 1600), ("SlidePixels", 1100)])
+@pytest.mark.parametrize(
+    ("env", "steps"), [("Slide", 1600), pytest.param("SlidePixels", 1100, marks=pytest.mark.slow)]
+)
 def test_learning_from_videos_in_another_look_raises_the_return(toy_videos, tmp_path, env, steps):
     """Of 24, random actions get about 6 and the scripted expert 23. SlidePixels has no state."""
     settings = {
@@ -106,6 +108,7 @@ def test_every_method_trains_its_encoder_and_actor(smoke, toy_videos, tmp_path, 
     assert not any(torch.equal(before[name], after[name]) for name in before)
 
 
+@pytest.mark.slow
 def test_the_paper_preset_has_the_papers_networks(smoke, tmp_path):
     short = {"steps": 12, "random_steps": 6, "update_from": 8, "batch": 4, "expert_batch": 4}
     run = smoke(tmp_path / "run", preset="paper", size=64, eval_episodes=1, **short)

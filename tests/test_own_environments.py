@@ -60,6 +60,7 @@ def test_bad_env_kwargs_are_named(cli, tmp_path, text, cause):
     assert cause in cli("record", *asked, "--out", tmp_path, code=2).err
 
 
+@pytest.mark.slow
 def test_discrete_actions_are_learned(tmp_path):
     """Of 24, random keys get about 6."""
     env, videos = "toy:SlideKeys-v0", tmp_path / "videos"

@@ -26,6 +26,7 @@ from crossmimic.training.folder import Run
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.mark.slow
 def test_a_blind_policy_learns_from_its_sensors_and_the_tasks_reward(smoke, tmp_path):
     """No change of brightness reaches the threshold. Of 24, random actions get about 6."""
     settings = {"steps": 800, "random_steps": 200, "update_from": 200, "noise_steps": 500}
@@ -103,6 +104,7 @@ def test_what_an_environment_lacks_is_refused(cli, toy_videos, tmp_path, env, fl
 
 
 @pytest.mark.filterwarnings("ignore:.*Overriding environment")
+@pytest.mark.slow
 def test_the_guide_runs_as_it_is_written(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(ROOT / "examples")

@@ -115,6 +115,7 @@ def test_of_an_arm_only_the_position_is_relative(prepared):
     assert relative == [f"{side}.{axis}" for side in lab.SIDES for axis in "xyz"]
 
 
+@pytest.mark.slow
 def test_the_paper_preset_has_the_papers_sizes_and_takes_a_step(prepared):
     learner = prepared("paper", stem_weights="none", batch=2).learner
     policy = learner.policy

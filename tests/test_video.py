@@ -59,7 +59,7 @@ def test_fitting_keeps_a_circle_round_and_central(shape):
         ("video_90.mov", 3, [568, 320]),
         ("no_duration.webm", 74, [720, 1280]),
         ("pigs_in_a_polka.gif", 30, [273, 314]),
-        ("human_hand_video.mp4", 621, [720, 1280]),
+        pytest.param("human_hand_video.mp4", 621, [720, 1280], marks=pytest.mark.slow),
     ],
 )
 def test_inspects_real_files(cli, samples, name, frames, shape):

@@ -130,6 +130,7 @@ def test_videos_that_cannot_be_used_are_refused(cli, data, tmp_path, frames, fla
 
 
 @pytest.mark.report
+@pytest.mark.slow
 def test_videos_beside_two_arms_teach_their_positions(recordings, tmp_path):
     recordings, tmp_path = shutil.copytree(recordings, tmp_path / "lab"), tmp_path / "run"
     frames = film(wander(0, 20)[0], "white", "red", 4)

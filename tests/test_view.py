@@ -35,6 +35,7 @@ def test_an_episode_has_its_pictures_actions_paths_and_plans(cli, arms_run, reco
     assert paths["/arms/right/planned"]
 
 
+@pytest.mark.slow
 def test_a_video_has_its_hand_in_metres(cli, samples, tmp_path):
     (video,) = sorted((samples / "egodex").rglob("*.mp4"))[:1]
     cli("view", video, "--out", tmp_path / "hand.rrd")

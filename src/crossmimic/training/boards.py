@@ -51,7 +51,7 @@ def weights_and_biases(run: Run, project: str) -> Iterator[Board]:
             resume="allow",
             name=run.path.resolve().name,
             dir=run.path,
-            config=config | run.config.settings,
+            config=config | run.config.without_paths().settings,
             settings=wandb.Settings(
                 console="off",
                 quiet=True,

@@ -80,7 +80,7 @@ class TeacherControl:
         # On exact states, it would learn reflexes that are too fine to copy from pixels.
         blur = self.settings.teacher_noise * torch.randn_like(batch.states)
         reach = self.teacher(batch.states + blur).float()
-        actions, terms = reach.tanh(), Terms()
+        terms: Terms = {}
         if weight := self.settings.saturation_weight:
             # The flat ends of a tanh pass no gradient.
             excess = (reach[0].abs() - _TANH_FLAT_FROM).relu()
@@ -89,7 +89,7 @@ class TeacherControl:
             taught = self.teacher(batch.states[:, : features.shape[1]]).float()
         error = _divergence(self.policy.actor(features).float(), taught)
         terms["teacher_loss"] = self.settings.teacher_weight, error
-        return batch.states, actions, terms
+        return batch.states, reach.tanh(), terms
 
 
 def _divergence(own: Tensor, taught: Tensor) -> Tensor:
