@@ -10,6 +10,7 @@ from pathlib import Path
 
 import lab
 import numpy as np
+import pytest
 
 import crossmimic
 from crossmimic.data.episode_video import picture_shape
