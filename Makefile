@@ -14,6 +14,8 @@ setup: .venv/.installed
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(INSTALL) torch==2.13.0 --editable '.[dev]'
+	@# It asks for an old MuJoCo that it does not need.
+	$(INSTALL) --no-deps metaworld==3.1.2
 	@# For the tests. The first asks for an old NumPy that it does not need; the second for Jupyter.
 	$(INSTALL) --no-deps openpi-client
 	-$(INSTALL) --no-deps projectaria-tools

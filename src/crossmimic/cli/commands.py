@@ -190,7 +190,7 @@ def convert(**options: Any) -> None:
 
 @command(
     "--env ENV --episodes N --out PATH",
-    episodes="--env --env-kwargs --look --expert --episodes --max-steps --seed",
+    episodes="--env --env-kwargs --look --embodiment --expert --episodes --max-steps --seed",
     output="--out --format --size",
 )
 def record(**options: Any) -> None:

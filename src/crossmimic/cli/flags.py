@@ -43,6 +43,9 @@ FLAGS = {
     "--env-kwargs": Flag("JSON", """For its constructor, such as '{"g": 5}'.""", type=_json_object),
     "--episode": Flag("N", "Which of those with pictures. Default: 0.", type=int),
     "--episodes": Flag("N", "How many episodes to play.", type=int),
+    "--embodiment": Flag(
+        "", "A rendered hand on video, or the robot in a corner.", choices=["hand", "robot"]
+    ),
     "--expert": Flag("RUN", "A run, random, or module:function. Default: the shipped one."),
     "--format": Flag("", "Default: the task's own.", choices=["mp4", "lerobot"]),
     "--fps": Flag("N", "The learner's decisions a second. Default: 20.", type=float),

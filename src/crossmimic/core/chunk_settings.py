@@ -19,6 +19,8 @@ class NetworkSettings(Checked):
     """What it sees: colours, or the events that a shift of each frame by one pixel fires."""
     size: int = Field(96, ge=32, le=512, multiple_of=8)
     """Side of the square frames, in pixels."""
+    squeeze: bool = False
+    """Keypoints and the UNet see all of an oblong picture, and not its central square."""
     width: int = Field(128, ge=8, le=2048, multiple_of=8)
     """Width of the action head; for the UNet, of its outer level."""
     depth: int = Field(2, ge=1, le=64)
@@ -31,9 +33,14 @@ class NetworkSettings(Checked):
     """The method that has added to the network, if any has. It is no flag."""
 
     @property
+    def has_backbone(self) -> bool:
+        """Those that begin with a pretrained one also take wrist cameras."""
+        return self.policy in ("transformer", "ensemble")
+
+    @property
     def sees_whole(self) -> bool:
         """Hands are often at the edge of a head camera's picture, so none of it is cropped."""
-        return self.policy in ("transformer", "ensemble")
+        return self.has_backbone or self.squeeze
 
 
 class TransformerSettings(Checked):

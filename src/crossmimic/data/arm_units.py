@@ -122,12 +122,12 @@ def _conversions(
     )
     conversions = {}
     for name, unit in units.items():
-        (gain, zero), factor = _of_unit(part, name, unit), signs.get(name, 1) * scales.get(name, 1)
+        (gain, zero), factor = of_unit(part, name, unit), signs.get(name, 1) * scales.get(name, 1)
         conversions[name] = factor * gain, factor * zero + gain * offsets.get(name, 0)
     return conversions
 
 
-def _of_unit(part: Part, name: str, unit: str) -> Conversion:
+def of_unit(part: Part, name: str, unit: str) -> Conversion:
     if unit in _FIXED:
         return _FIXED[unit]
     low = high = math.inf
@@ -210,7 +210,7 @@ def _limits(
         low, high = float(part.chain.low[place]), float(part.chain.high[place])
         wide = min(low, float(least[place])), max(high, float(most[place]))
         if wide[0] < low - _BEYOND or wide[1] > high + _BEYOND:
-            size = _of_unit(part, name, units[name])[0]
+            size = of_unit(part, name, units[name])[0]
             raise UserError(
                 f"{name} is recorded from {least[place] / size:.3g} to {most[place] / size:.3g} "
                 f"{units[name]}, and the URDF allows {low / size:.3g} to {high / size:.3g}. If its "

@@ -201,7 +201,7 @@ class Dataset(Sequence[Episode]):
         """A digest that changes whenever these pictures could. Nothing is decoded for it."""
         stored = self.stored[index]
         with _reading(stored):
-            origin = [_version(x) if isinstance(x, Path) else x for x in stored.origin(camera)]
+            origin = [file_version(x) if isinstance(x, Path) else x for x in stored.origin(camera)]
         facts = origin or stored.name, camera, stored.length, self.channels_reversed
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
@@ -251,7 +251,7 @@ def joined(numbers: Numbers, columns: Sequence[str]) -> NDArray[Any]:
     return np.concatenate([numbers[key] for key in columns], 1)
 
 
-def _version(file: Path) -> tuple[object, ...]:
+def file_version(file: Path) -> tuple[object, ...]:
     if not file.exists():
         return (str(file.resolve()),)
     status = file.stat()

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, FiniteFloat, PositiveFloat, ValidationError
+from pydantic import BeforeValidator, Field, FiniteFloat, NonNegativeInt, PositiveFloat, ValidationError
 
 from crossmimic.core.columns import SIDES
 from crossmimic.core.errors import UserError, unknown_name
@@ -15,6 +15,7 @@ from crossmimic.data.hub import Repository
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda it: [it] if isinstance(it, str) else it)]
 Unit = Literal["radians", "degrees", "ticks", "-100..100", "0..100", "metres", "millimetres"]
+Click = tuple[NonNegativeInt, NonNegativeInt, FiniteFloat, FiniteFloat]
 Sign = Literal[1, -1]
 Episodes = Annotated[
     str, BeforeValidator(lambda it: ",".join(map(str, it if isinstance(it, list) else [it])))
@@ -60,6 +61,8 @@ class Entry(Checked):
     degrees: bool = False
     millimetres: bool = False
     intrinsics: tuple[float, float, float, float] | None = None
+    gripper_pixels: Annotated[tuple[Click, ...], Field(min_length=6, max_length=1000)] = ()
+    """Episode, step, and the pixel across and down between the gripper's tips."""
     left: ArmEntry | None = None
     right: ArmEntry | None = None
 

@@ -2,21 +2,25 @@
 
 import hashlib
 import itertools
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import safetensors.numpy
 from numpy.typing import NDArray
 
 from crossmimic.core.files import cache_home, replacing
 from crossmimic.core.types import Frames
+from crossmimic.data.dataset import file_version
 
 Records = NDArray[np.void]
 Row = tuple[NDArray[np.generic], ...]
+Arrays = dict[str, NDArray[Any]]
 
 MAX_BYTES = 20 * 10**9
 _BLOCK, _BLOCKS_AHEAD = 4, 3
@@ -28,16 +32,41 @@ def cache_folder() -> Path:
 
 def cached(key: object, record: np.dtype[np.void], count: int, rows: Iterable[Row]) -> Records:
     """`count` records, mapped from disk. `rows` are read only if `key` has not been seen."""
-    facts = key, record, version("crossmimic")
-    file = cache_folder() / f"{hashlib.sha256(repr(facts).encode()).hexdigest()}.bin"
+    file = _file(key, record)
     if not file.is_file() or file.stat().st_size != count * record.itemsize:
-        # Others may be barred from the dataset, and so from its copy.
-        file.parent.mkdir(0o700, parents=True, exist_ok=True)
         with replacing(file) as draft, draft.open("wb") as opened:
             for row in rows:
                 opened.write(np.array(row, record).tobytes())
     file.touch()
     return np.memmap(file, record, "r")
+
+
+def cached_arrays(source: Path, find: Callable[[], Iterable[Arrays]]) -> list[Arrays]:
+    """What is found in the file `source`. It is searched only if it is new, or has changed."""
+    file = _file(file_version(source))
+    try:
+        flat = safetensors.numpy.load_file(file)
+    except (FileNotFoundError, safetensors.SafetensorError):
+        flat = {
+            f"{number} {name}": np.ascontiguousarray(array)
+            for number, arrays in enumerate(find())
+            for name, array in arrays.items()
+        }
+        with replacing(file) as draft:
+            safetensors.numpy.save_file(flat, draft)
+    file.touch()
+    found: defaultdict[int, Arrays] = defaultdict(dict)
+    for key, array in flat.items():
+        number, name = key.split()
+        found[int(number)][name] = array
+    return [found[number] for number in sorted(found)]
+
+
+def _file(*facts: object) -> Path:
+    # Others may be barred from the dataset, and so from its copy.
+    cache_folder().mkdir(0o700, parents=True, exist_ok=True)
+    digest = hashlib.sha256(repr((*facts, version("crossmimic"))).encode()).hexdigest()
+    return cache_folder() / f"{digest}.bin"
 
 
 def trim_cache() -> None:

@@ -1,13 +1,23 @@
 """All that general code knows of a benchmark."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import gymnasium
 
-from crossmimic.core.types import Policy
+from crossmimic.core.types import Frames, Policy
+
+
+class Studio(Protocol):
+    """Films a hand at a task."""
+
+    fps: int
+
+    def film(self, seed: int) -> Iterator[Frames]: ...
+
+    def close(self) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -26,5 +36,7 @@ class Task:
     """What `record` writes by default: videos for `imitate`, or demonstrations for `cotrain`."""
     write_dataset: Callable[[str, Path, Iterable[Any], int], None] | None = None
     """Replaces `record`'s LeRobot writer. Takes the name, the folder, `Rollout`s and the size."""
+    studio: Callable[[gymnasium.Env[Any, Any], Policy, int, int], Studio] | None = None
+    """Takes the environment, an expert, the size and a seed. `env` then also takes `corner`."""
     imitate_defaults: Mapping[str, Any] = field(default_factory=dict)
     """What it changes in `imitate`'s preset `fast`, for every method alike."""

@@ -20,11 +20,19 @@ from crossmimic.hands.track import HandTrack
 Tracklet = dict[int, Hand]
 """By frame, without a break."""
 
+LEAST_SIDE = 128
+"""In pixels. A smaller picture is a simulator's, and could not show fingers."""
+
 _TO_BEGIN, _TO_GO_ON = 0.9, 0.5
 # Frames between searches, by how many hands are being followed.
 _SEARCH_EVERY = 3, 15
 _REMEMBERED, _SHORTEST = 30, 5
 _LONGEST_SIDE, _FASTEST = 1280, 32
+
+
+def could_show_hands(file: Path) -> bool:
+    frame = next(video.decode(file)).frame
+    return min(frame.width, frame.height) >= LEAST_SIDE
 
 
 def track_hands(file: Path, seconds: float = math.inf) -> list[HandTrack]:

@@ -142,6 +142,10 @@ class JointPart(Part):
     def _solve(self, poses: Tensor, near: Tensor) -> Tensor:
         return self._reach.follow(poses, near)
 
+    def reach(self, poses: Tensor, near: Tensor) -> Tensor:
+        """As `write`, but each pose is reached from its own row of `near`."""
+        return (self._reach(poses, near * self.gains + self.offsets) - self.offsets) / self.gains
+
 
 def find_part(
     arm: ArmSpec,

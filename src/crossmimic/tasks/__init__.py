@@ -3,10 +3,11 @@
 Each folder's `task.py` holds its `Task`s, and is imported when one of them is first used.
 """
 
-from crossmimic.tasks.dm_control import NAMES
+from crossmimic.tasks import dm_control, metaworld
 
 BUILT_IN = {
-    **dict.fromkeys(NAMES, "crossmimic.tasks.dm_control.task:WITHOUT_EXPERT"),
+    **dict.fromkeys(dm_control.NAMES, "crossmimic.tasks.dm_control.task:WITHOUT_EXPERT"),
+    **dict.fromkeys(metaworld.NAMES, "crossmimic.tasks.metaworld.task:METAWORLD"),
     "cartpole-swingup": "crossmimic.tasks.dm_control.task:CARTPOLE_SWINGUP",
     "walker-walk": "crossmimic.tasks.dm_control.task:WALKER_WALK",
     "adroit-door": "crossmimic.tasks.adroit.task:DOOR",

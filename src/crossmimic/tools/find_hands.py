@@ -13,17 +13,15 @@ from crossmimic.data.event_files import is_event_file
 from crossmimic.data.inspection import Inspection
 from crossmimic.data.selection import spread
 from crossmimic.data.video_files import open_videos
-from crossmimic.hands.tracking import track_hands
+from crossmimic.hands.tracking import LEAST_SIDE, track_hands
 from crossmimic.hands.weights import PALM, weights
 
 # A quick look takes so many seconds of so many videos.
 _SECONDS, _VIDEOS = 30, 3
-# In pixels. A smaller picture is a simulator's, and could not show fingers.
-_LEAST_SIDE = 128
 
 
 def with_hands(found: Inspection, path: StrPath, *, everything: bool) -> Inspection:
-    if found.format != "video" or min(found.cameras["camera"]) < _LEAST_SIDE:
+    if found.format != "video" or min(found.cameras["camera"]) < LEAST_SIDE:
         return found
     try:
         weights(PALM)

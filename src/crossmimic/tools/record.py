@@ -28,7 +28,8 @@ from crossmimic.training.policies import load_policy, read_policy
 
 Expert = StrPath | Callable[[Any], Any] | Model
 
-_FORMATS = ("mp4", "lerobot")
+_FORMATS, _EMBODIMENTS = ("mp4", "lerobot"), ("hand", "robot")
+_PHONE_SIZE, _TRIES = 288, 20
 
 
 def shipped_expert(env: str) -> Policy:
@@ -87,6 +88,7 @@ def record(
     seed: int = 0,
     format: str | None = None,
     expert: Expert | None = None,
+    embodiment: str | None = None,
     size: int | None = None,
     max_steps: int = rollout.MAX_EPISODE_STEPS,
 ) -> list[float]:
@@ -102,11 +104,19 @@ def record(
         format: `mp4` or `lerobot`, which adds actions and states. By default the task's own.
         expert: a run, `random`, a function from observations to actions, a Stable-Baselines3
             model, or either of those as `module:name`. By default the task's own.
+        embodiment: `hand` films a rendered hand in the robot's place, as a phone would. `robot`
+            keeps to a corner of the workspace, as the few episodes that go with those videos do.
         size: the frames' shorter side.
         max_steps: where episodes are cut.
     """
     name = Scene(env).name
     task = find_task(name)
+    if embodiment is not None:
+        _require_embodiment(name, embodiment, format)
+    if embodiment == "hand":
+        size = _PHONE_SIZE if size is None else size
+    elif embodiment == "robot":
+        env_kwargs = {"corner": True, **env_kwargs}
     format, size = format or task.format, task.size if size is None else size
     if format not in _FORMATS:
         raise unknown_name("format", format, _FORMATS)
@@ -122,13 +132,25 @@ def record(
         console.progress_bar("Recording", episodes) as show,
     ):
         policy = demonstrator(name, scene, expert)
+        seeds = [rollout.RECORDING_SEEDS + 100_000 * seed + index for index in range(episodes)]
+        if embodiment == "hand" and task.studio:
+            with closing(task.studio(scene, policy, size, seed)) as studio:
+                for index, episode_seed in enumerate(seeds):
+                    write_video(_video(folder, index), studio.film(episode_seed), studio.fps, crf=23)
+                    show(index + 1)
+            # Only successes are filmed.
+            return [1.0] * episodes
 
         def rollouts() -> Iterator[rollout.Rollout]:
-            for index in range(episodes):
-                episode_seed = rollout.RECORDING_SEEDS + 100_000 * seed + index
-                played = rollout.play(
-                    policy, scene, episode_seed, film_size=size, square=False, steps=max_steps
-                )
+            for index, episode_seed in enumerate(seeds):
+                # Of the few that a person teleoperates, none that failed is kept.
+                for attempt in range(_TRIES if embodiment else 1):
+                    again = episode_seed + attempt * 2**40
+                    played = rollout.play(
+                        policy, scene, again, film_size=size, square=False, steps=max_steps
+                    )
+                    if played.success:
+                        break
                 scores.append(played.score)
                 yield played
                 show(index + 1)
@@ -136,7 +158,7 @@ def record(
         fps = scene.metadata["render_fps"]
         if format == "mp4":
             for index, played in enumerate(rollouts()):
-                write_video(folder / f"episode_{index:05}.mp4", played.frames, fps)
+                write_video(_video(folder, index), played.frames, fps)
         elif task.write_dataset:
             task.write_dataset(name, folder, rollouts(), size)
         else:
@@ -148,6 +170,22 @@ def record(
                 task=scene.metadata.get("task", name),
             )
     return scores
+
+
+def _require_embodiment(name: str, embodiment: str, format: str | None) -> None:
+    if embodiment not in _EMBODIMENTS:
+        raise unknown_name("embodiment", embodiment, _EMBODIMENTS)
+    if find_task(name).studio is None:
+        raise UserError(
+            f"No hand can be filmed at {name}. Leave out --embodiment, or choose so101-pick or a "
+            "task of Meta-World, such as metaworld-push."
+        )
+    if embodiment == "hand" and format not in (None, "mp4"):
+        raise UserError("A hand is filmed as plain video. Leave out --format.")
+
+
+def _video(folder: Path, index: int) -> Path:
+    return folder / f"episode_{index:05}.mp4"
 
 
 def _episode(played: rollout.Rollout, env: Env) -> Episode:

@@ -171,6 +171,9 @@ ENSEMBLE: Values = {
 }
 _REPLAN_SECONDS = 0.5
 
+# Retargeted episodes are all of one style, and so are learned sooner.
+HANDS: Values = {"steps": 3000, "eval_every": 1000, "temperature": 0.3}
+
 _FAST_TRANSFORMER: Values = {
     "seconds": 2,
     "horizon": 32,
@@ -267,6 +270,8 @@ class Target:
     cameras: int
     has_arms: bool
     fps: float
+    follows_hands: bool = False
+    """A source is video of a hand."""
 
 
 def choose_network(
@@ -280,6 +285,8 @@ def choose_network(
     height, width = target.picture
     cameras = f"{target.cameras} cameras" if target.cameras > 1 else "one camera"
     seen = f"the target has {cameras} of {width} by {height} pixels"
+    if target.follows_hands:
+        return small, "a hand's videos show what one camera sees"
     if target.has_arms:
         return "transformer", "the target's arms have known poses"
     # The small networks see one camera, and of that only the central square.
@@ -312,6 +319,8 @@ def resolve(
     if target and network == "ensemble":
         values["size"] = min(max(*target.picture, 32) // 8 * 8, values["size"])
         values["executed"] = min(max(round(_REPLAN_SECONDS * target.fps), 1), 256)
+    if target and target.follows_hands:
+        values |= {"squeeze": True, **(HANDS if (preset, network) == ("fast", "keypoints") else {})}
     values |= chosen.settings
     if preset == "smoke" and values.get("labeller_steps"):
         values["labeller_steps"] = _SMOKE["steps"]

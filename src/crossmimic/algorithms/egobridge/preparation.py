@@ -1,5 +1,6 @@
 """From opened datasets to a learner. Quick checks come before the decoding, which takes a while."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from gymnasium.spaces import Box
 
 from crossmimic.algorithms.egobridge.config import CotrainSettings
 from crossmimic.algorithms.egobridge.data import domains as grouping
-from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations
+from crossmimic.algorithms.egobridge.data.demonstrations import RETARGETED, Demonstrations
 from crossmimic.algorithms.egobridge.data.limits import measure_limits
 from crossmimic.algorithms.egobridge.data.pictures import picture_reader
 from crossmimic.algorithms.egobridge.data.prompts import known_tasks
@@ -105,14 +106,22 @@ def prepare(
     if videos:
         inferred = inferred or videos.label(datasets[0])
         datasets.append(videos.read(inferred, policy.normalizers[-1].layout))
+    made = {
+        body: [each.source.dataset for each in domain]
+        for body, domain in enumerate(domains)
+        if domain[0].source.dataset.format == RETARGETED
+    }
     for body, (normalizer, own) in enumerate(zip(policy.normalizers, datasets, strict=True)):
+        # Retargeted episodes are the target's own body, wherever it is to go.
+        wide = datasets[next(iter(made), 0)] if body == 0 else own
         if body not in kept:
-            normalizer.fit(*own.columns(own.spread(_SAMPLES_TO_NORMALIZE), "state", "actions"))
+            normalizer.fit(*wide.columns(wide.spread(_SAMPLES_TO_NORMALIZE), "state", "actions"))
         normalizer.widen(own.action_bounds)
     if held_out:
         # No recorded action may be out of the policy's reach.
         policy.normalizers[0].widen(held_out.action_bounds)
-    policy.set_limits(measure_limits(recorded, rigs[0], [*datasets[0].blanks.values()]))
+    blanks, reached = [*datasets[0].blanks.values()], [*itertools.chain(*made.values())]
+    policy.set_limits(measure_limits(recorded, rigs[0], blanks, reached))
     _fit_ensemble(policy, datasets[0], sum(len(each.source.dataset) for each in domains[0]))
     policy.fit(datasets[0])
     learner = CotrainLearner(policy, datasets, settings)
@@ -127,7 +136,7 @@ def _fit_ensemble(policy: ChunkPolicy, target: ChunkDataset, episodes: int) -> N
 
 
 def _load_stems(policy: ChunkPolicy, settings: CotrainSettings) -> None:
-    if settings.sees_whole and settings.stem_weights != "none":
+    if settings.has_backbone and settings.stem_weights != "none":
         for module in policy.modules():
             if isinstance(module, ResNet):
                 module.load_weights(settings.stem_weights)

@@ -10,8 +10,9 @@ from typing import Any
 import torch
 
 from crossmimic.algorithms.egobridge.config import CotrainSettings, Target, choose_network, resolve
-from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations
+from crossmimic.algorithms.egobridge.data.demonstrations import RETARGETED, Demonstrations
 from crossmimic.algorithms.egobridge.fine_tuning import earlier_policy, inherited
+from crossmimic.algorithms.egobridge.from_hands.sources import with_hands
 from crossmimic.algorithms.egobridge.from_video.footage import VideoSource, open_source
 from crossmimic.algorithms.egobridge.preparation import Prepared, prepare
 from crossmimic.algorithms.egobridge.scoring.judging import keep_history, keep_verdict
@@ -51,14 +52,14 @@ def cotrain(
     Args:
         target: the robot's datasets, as paths or Hub ids.
         out: a new or empty folder.
-        source: datasets of other bodies, or videos of them.
+        source: datasets of other bodies, or videos of them. A hand in those is found and followed.
         mapping: a TOML file that says what cameras and columns mean, where the files do not.
         init: a co-trained run whose network and weights to start from.
         env: where the policy is scored as it learns. Training itself needs no simulator.
         env_kwargs: for that environment's constructor.
         look: its appearance.
         method: one that `crossmimic cotrain --help` lists. By default `egobridge`; where a source
-            has no actions, `egobridge-video`; and where there is none, `target-only`.
+            has neither actions nor a hand, `egobridge-video`; and where there is none, `target-only`.
         preset: `fast`, `paper` or `smoke`.
         overrides: any setting of `crossmimic cotrain --help-all`, such as `steps` or `seed`.
 
@@ -77,15 +78,17 @@ def cotrain(
     scene = Scene(env, look, kwargs=env_kwargs) if env else None
     targets = _paths(target, settings.only, settings.skip)
     sources = _paths(source) if source and settings.use_sources else []
-    opened = open_all(targets, sources, mapping, settings.only, settings.skip)
-    unlabelled = [each.path for each in opened[1] if isinstance(each, VideoSource)]
+    opened = _opened(targets, sources, mapping, settings)
+    unlabelled = [each for each in opened[1] if isinstance(each, VideoSource)]
     method = _FOR_VIDEO if unlabelled and chooses else method
-    settings = _settings_for(opened[0][0], method, preset, overrides)
+    settings = _settings_for(*opened, method, preset, overrides)
     if unlabelled and not settings.labeller_steps:
         raise UserError(
-            f"{unlabelled[0]} has no actions, which {method} needs. Give --method {_FOR_VIDEO}, "
-            "which infers them."
+            f"{unlabelled[0].remark}{unlabelled[0].path} has no actions, which {method} needs. "
+            f"Give --method {_FOR_VIDEO}, which infers them."
         )
+    for each in unlabelled if chooses and distributed.leads() else ():
+        console.say(f"{each.remark}The method is therefore {_FOR_VIDEO}.")
     config = RunConfig(
         kind="cotrain",
         env=scene.name if scene else None,
@@ -116,7 +119,7 @@ def cotrain(
 def continue_cotraining(run: Run, env: EnvLike | None = None) -> None:
     config, settings = run.config, CotrainSettings.parse(run.config.settings)
     start = run.path if run.policy_path.exists() else config.init
-    opened = open_all(config.target, config.source, config.mapping, settings.only, settings.skip)
+    opened = _opened(config.target, config.source, config.mapping, settings)
     earlier = earlier_policy(start) if start else None
     inferred = run.tensors("inferred") if run.has_tensors("inferred") else None
     scene = run.scene(env) if config.env else None
@@ -164,11 +167,27 @@ def open_all(
     return targets, [open_source(path, entries) for path in source]
 
 
+def _opened(
+    target: Sequence[StrPath],
+    source: Sequence[StrPath],
+    mapping: StrPath | None,
+    settings: CotrainSettings,
+) -> tuple[list[Demonstrations], list[Demonstrations | VideoSource]]:
+    targets, sources = open_all(target, source, mapping, settings.only, settings.skip)
+    return targets, sources if settings.labeller_steps else with_hands(targets[0], sources)
+
+
 def _settings_for(
-    robot: Demonstrations, method: str, preset: str, overrides: Mapping[str, Any]
+    targets: Sequence[Demonstrations],
+    sources: Sequence[Demonstrations | VideoSource],
+    method: str,
+    preset: str,
+    overrides: Mapping[str, Any],
 ) -> CotrainSettings:
+    robot = targets[0]
+    hands = any(isinstance(it, Demonstrations) and it.dataset.format == RETARGETED for it in sources)
     picture = robot.dataset.cameras[robot.cameras[0]]
-    target = Target(picture, len(robot.cameras), bool(robot.sides), robot.dataset.fps)
+    target = Target(picture, len(robot.cameras), bool(robot.sides), robot.dataset.fps, hands)
     network, reason = choose_network(method, preset, overrides, target)
     if reason and distributed.leads():
         console.say(f"Network: {network}, since {reason}. --policy overrides this.")

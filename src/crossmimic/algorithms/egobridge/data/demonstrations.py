@@ -23,6 +23,9 @@ from crossmimic.kinematics.resampling import Timeline
 from crossmimic.kinematics.rig import Rig
 from crossmimic.training import console
 
+RETARGETED = "retargeted"
+"""The format of episodes that are made from a hand's videos, for the target's own body."""
+
 _IDENTITY = (0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
 
 

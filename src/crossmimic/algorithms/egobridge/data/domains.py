@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from crossmimic.algorithms.egobridge.config import CotrainSettings
-from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations
+from crossmimic.algorithms.egobridge.data.demonstrations import RETARGETED, Demonstrations
 from crossmimic.algorithms.egobridge.data.pictures import Pictures
 from crossmimic.algorithms.egobridge.data.rigging import new_rig, require_same_meanings, turned_like
 from crossmimic.algorithms.egobridge.data.samples import read_samples
@@ -47,8 +47,9 @@ def group(
     earlier: Sequence[RigSpec] = (),
 ) -> list[Domain]:
     """The target's comes first. A body that is among the `earlier` ones keeps its angles."""
-    fps, has_wrists = targets[0].dataset.fps, settings.sees_whole
-    calibrated = any(each.sides for each in targets) and any(each.sides for each in sources)
+    fps, has_wrists = targets[0].dataset.fps, settings.has_backbone
+    recorded = [each for each in sources if each.dataset.format != RETARGETED]
+    calibrated = any(each.sides for each in targets) and any(each.sides for each in recorded)
     known = {(Rig(spec).body, spec.frames): spec for spec in reversed(earlier)}
 
     def member(source: Demonstrations, wrists: bool) -> Member:
@@ -76,7 +77,8 @@ def group(
             raise UserError(f"Only one of {paths} has a calibration. Give each arm's `camera`.")
     domains: dict[Body, Domain] = {}
     for source in sources:
-        other = member(source, wrists=False)
+        is_made = source.dataset.format == RETARGETED
+        other = Member(source, first.rig) if is_made else member(source, wrists=False)
         _require_common_actions(other, first)
         wanted = set(layout(other.rig.body, first.rig.body, settings).state_names)
         if wanted and not wanted & set(other.rig.body.state_names):

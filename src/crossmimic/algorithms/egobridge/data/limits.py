@@ -13,9 +13,12 @@ from crossmimic.models.limits import ActionLimit, Limits, size_of
 _RATES = "change", "velocity"
 
 
-def measure_limits(datasets: Sequence[Dataset], rig: RigSpec, blanks: list[set[str]]) -> Limits:
+def measure_limits(
+    datasets: Sequence[Dataset], rig: RigSpec, blanks: list[set[str]], made: Sequence[Dataset] = ()
+) -> Limits:
+    """Episodes that are `made` for the robot widen where it may be, but never how fast it moves."""
     states, actions = zip(*_stretches(datasets), strict=True)
-    state = np.concatenate(states)
+    state = np.concatenate([*states, *(each for each, _ in _stretches(made))])
     sizes = size_of(state[np.isfinite(state).all(1)]) if state.size else np.zeros(1)
     return Limits(
         actions=[*_action_limits(states, actions, rig)],

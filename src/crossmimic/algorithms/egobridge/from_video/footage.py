@@ -41,6 +41,10 @@ class Clip:
 class VideoSource:
     path: Path
     clips: Sequence[Clip]
+    files: Sequence[Path] = ()
+    """Where it is plain video."""
+    remark: str = ""
+    """Why no hand is followed in it."""
 
 
 def open_source(path: StrPath, entries: Mapping[Path, Entry]) -> Demonstrations | VideoSource:
@@ -50,7 +54,8 @@ def open_source(path: StrPath, entries: Mapping[Path, Entry]) -> Demonstrations 
             raise UserError(f"{file} holds events, and cotrain learns from frames. Remove it.")
         for warning in opened.warnings:
             console.warn(warning)
-        return _footage(path, [clip for file in opened.files for clip in _video_clips(file)])
+        clips = [clip for file in opened.files for clip in _video_clips(file)]
+        return _footage(path, clips, opened.files)
     dataset = meaning.mapped(opened, entry)
     heads = meaning.head_choices(dataset)
     if dataset.action != () or len(heads) != 1 or not dataset:
@@ -59,10 +64,10 @@ def open_source(path: StrPath, entries: Mapping[Path, Entry]) -> Demonstrations 
     return _footage(path, clips)
 
 
-def _footage(path: StrPath, clips: Sequence[Clip]) -> VideoSource:
+def _footage(path: StrPath, clips: Sequence[Clip], files: Sequence[Path] = ()) -> VideoSource:
     if not clips:
         raise UserError(f"{path} has too many gaps in its timestamps to show motion. Leave it out.")
-    return VideoSource(Path(path), clips)
+    return VideoSource(Path(path), clips, files)
 
 
 def _video_clips(file: Path) -> Iterator[Clip]:

@@ -1,0 +1,76 @@
+"""One of the robot's episodes, played again along a shifted path."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from crossmimic.algorithms.egobridge.from_hands.arm import Arm, Array, displaced
+from crossmimic.algorithms.egobridge.from_hands.pictures import interpolated
+from crossmimic.algorithms.egobridge.from_hands.teleoperation import Teleoperation
+
+_LONGEST_LAG = 0.3
+# An episode is cut into so many stretches. In each, the gripper starts off its path and comes back.
+_STRETCHES, _RECOVERY = 3, 0.12
+
+
+@dataclass(frozen=True)
+class Replay:
+    steps: Array
+    """The episode's own that each is modelled on."""
+    places: Array
+    state: Array
+    actions: Array
+    stretch: Array
+
+
+class Follower:
+    """Measures how the arm follows its commands, and how fast it was ever told to go."""
+
+    def __init__(self, arm: Arm, episodes: Sequence[Teleoperation], fps: float) -> None:
+        self.arm = arm
+        told = [arm.commanded_moves(each.actions) for each in episodes]
+        moved = [np.diff(each.places, axis=0, append=each.places[-1:]) for each in episodes]
+        longest = min(int(_LONGEST_LAG * fps) + 1, *map(len, told))
+        products = [
+            sum(np.sum(a[: len(a) - lag] * b[lag:]) for a, b in zip(told, moved, strict=True))
+            for lag in range(longest)
+        ]
+        self._lag = int(np.argmax(products))
+        squares = sum(np.sum(each**2) for each in told)
+        self._gain = products[self._lag] / squares if arm.is_rate else 1
+        self._fastest = self._gain * np.quantile(abs(np.concatenate(told)).max(1), 0.99)
+
+    def replay(
+        self, episode: Teleoperation, shifts: Array, straying: Array, random: np.random.Generator
+    ) -> Replay:
+        """`shifts` and `straying`, the spread of the starts off the path, are in metres by step."""
+        arm, own = self.arm, np.arange(len(shifts))
+        moves = self._gain * arm.commanded_moves(episode.actions)
+        commands = moves.cumsum(0) - moves * arm.is_rate
+        led = commands + interpolated(shifts, own + self._lag)
+        # Where the new way is longer, it takes longer.
+        durations = (abs(np.diff(led, axis=0)).max(1) / self._fastest).clip(1)
+        times = np.append(0, durations.cumsum())
+        rows = np.interp(np.arange(round(times[-1]) + 1), times, own)
+        steps, ticks = rows.round().astype(int), np.arange(len(rows))
+
+        starts = np.append(0, np.sort(random.choice(ticks[1:], _STRETCHES - 1)))
+        stretch = np.searchsorted(starts, ticks, "right") - 1
+        offsets = straying[steps[starts], None] * random.standard_normal((_STRETCHES, 3)) * (1, 1, 0.5)
+
+        def strayed(ahead: int) -> Array:
+            left = np.exp(-(ticks + ahead - starts[stretch]) / (_RECOVERY * len(ticks)))
+            return np.asarray(offsets[stretch] * left[:, None])
+
+        places = interpolated(episode.places + shifts, rows) + strayed(0)
+        wanted = interpolated(led, rows)
+        if arm.is_rate:
+            change = np.diff(wanted, axis=0)
+            change = np.vstack([change, change[-1]]) + strayed(1) - strayed(0)
+            added = (change.clip(-self._fastest, self._fastest) - moves[steps]) / self._gain
+        else:
+            added = wanted + strayed(self._lag) - commands[steps]
+        state = displaced(arm.measured, episode.state[steps], places - episode.places[steps])
+        actions = displaced(arm.commanded, episode.actions[steps], added)
+        return Replay(steps, arm.poses(state)[0], state, actions, stretch)

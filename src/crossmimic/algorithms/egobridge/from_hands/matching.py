@@ -1,0 +1,138 @@
+"""Which moment of a hand's attempt is which of the robot's, and where the gripper would have been.
+
+A moment is one of `MOMENTS` places along a reference episode, evenly apart in motion and grip.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage, signal
+
+from crossmimic.algorithms.egobridge.from_hands.arm import Array
+from crossmimic.algorithms.egobridge.from_hands.camera import Camera
+from crossmimic.algorithms.egobridge.from_hands.pictures import edges, interpolated
+from crossmimic.core.types import Frames
+
+MOMENTS = 96
+_MISTRACKED = 0.06
+"""As a share of the picture's height."""
+# Against a path's whole length: what a full change of grip counts for.
+_GRIP = 0.08
+# What each is worth against a difference of direction.
+_OPENING, _PROGRESS, _STALL = 0.7, 1.5, 0.15
+# The spread of a gripper's place beyond what its episodes show, in metres. Tables are level.
+_LEEWAY, _WIDER = np.array([0.04, 0.04, 0.003]), 4
+
+
+def course(path: Array, grip: Array) -> tuple[Array, Array]:
+    """The row of `path` at each of its own moments, and what describes the motion there."""
+    length = np.linalg.norm(np.diff(path, axis=0), axis=1).sum() + 1e-9
+    curve = np.column_stack([path / length, _GRIP * grip])
+    way = np.append(0, (np.linalg.norm(np.diff(curve, axis=0), axis=1) + 1e-9).cumsum())
+    rows = np.interp(np.linspace(0, way[-1], MOMENTS), way, np.arange(len(path)))
+    even = interpolated(curve, rows)
+    heading = ndimage.gaussian_filter1d(even, 1.5, 0, order=1, mode="nearest")
+    heading /= np.linalg.norm(heading, axis=1, keepdims=True) + 1e-12
+    return rows, np.column_stack(
+        [heading, _OPENING / _GRIP * even[:, -1], _PROGRESS * np.linspace(0, 1, MOMENTS)]
+    )
+
+
+def matched(reference: Array, path: Array, grip: Array) -> tuple[Array, float]:
+    """The row of `path` at each of the reference's moments, by DTW, and the mean cost of a pair."""
+    rows, own = course(path, grip)
+    costs = np.square(reference[:, None] - own).sum(-1)
+    ours, theirs = _warping_path(costs).T
+    middles = np.bincount(ours, theirs) / np.bincount(ours)
+    middles[[0, -1]] = 0, MOMENTS - 1
+    return interpolated(rows, middles), float(costs[ours, theirs].mean())
+
+
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+def _warping_path(costs: Array) -> Array:
+    count = len(costs)
+    totals = np.full((count + 1, count + 1), np.inf)
+    totals[0, 0] = 0
+    for a in range(count):
+        for b in range(count):
+            stalled = min(totals[a, b + 1], totals[a + 1, b]) + _STALL
+            totals[a + 1, b + 1] = costs[a, b] + min(totals[a, b], stalled)
+    a = b = count - 1
+    path = [(a, b)]
+    while a or b:
+        if totals[a, b] <= min(totals[a, b + 1], totals[a + 1, b]) + _STALL:
+            a, b = a - 1, b - 1
+        elif totals[a, b + 1] < totals[a + 1, b]:
+            a -= 1
+        else:
+            b -= 1
+        path.append((a, b))
+    return np.array(path[::-1])
+
+
+@dataclass(frozen=True)
+class Look:
+    """The edges around the place where a hand takes hold, before it does."""
+
+    edges: Array
+    window: Array
+
+    def find(self, frames: Frames, near: Array | None = None) -> Array:
+        """That place in each frame, by normalised correlation."""
+        found = []
+        for index, own in enumerate(edges(frames)):
+            look = self.edges[::-1, ::-1] * self.window[..., None]
+            products = signal.fftconvolve(own, look, "same", axes=(0, 1)).sum(-1)
+            energy = signal.fftconvolve(np.square(own).sum(-1), self.window, "same")
+            matches = products / np.sqrt(energy + energy.mean())
+            if near is not None:
+                down, across = np.indices(matches.shape) + 0.5 - near[index, ::-1, None, None]
+                matches *= np.exp(-(down**2 + across**2) / (2 * (_MISTRACKED * len(own)) ** 2))
+            peak = np.array(np.unravel_index(matches.argmax(), matches.shape))
+            around = np.pad(matches, 1)[peak[0] :, peak[1] :][:3, :3]
+            found.append((peak - 0.5 + ndimage.center_of_mass(around - around.min() + 1e-9))[::-1])
+        return np.array(found)
+
+
+def first_contact(scenes: Frames, pinches: Array) -> tuple[int, Look]:
+    """The moment at which hands take hold, and of what.
+
+    Around that moment's pinch, all the opening `scenes` show the same thing, so that their mean is
+    sharp.
+    """
+    movable, reach = edges(scenes), min(scenes.shape[1:3]) // 8
+    movable -= np.median(movable, 0)
+    side = 2 * reach + 1
+    window = np.outer(*[signal.windows.hann(side + 2)[1:-1]] * 2)
+    corners = pinches.astype(int).clip(0, np.array(scenes.shape[2:0:-1]) - 1)
+    means = np.zeros((MOMENTS, movable.shape[-1], side, side), np.float32)
+    for scene, (across, down) in zip(movable, corners.transpose(0, 2, 1), strict=True):
+        padded = np.pad(scene, ((reach, reach), (reach, reach), (0, 0)))
+        means += sliding_window_view(padded, (side, side), (0, 1))[down, across]
+    sharpness = ndimage.gaussian_filter1d(np.square(means * window).sum((1, 2, 3)), 1)
+    peaks, _ = signal.find_peaks(np.pad(sharpness, 1), prominence=0.3 * sharpness.max())
+    moment = int(peaks[0]) - 1 if len(peaks) else 0
+    return moment, Look(means[moment].transpose(1, 2, 0), window)
+
+
+def lifted(pinch: Array, places: Array, others: Sequence[Array], camera: Camera) -> Array:
+    """At each moment, the shift of the gripper's `places` that puts it on the `pinch`'s ray.
+
+    One camera gives no depth. Of all such shifts this is the likeliest, by how the robot's `others`
+    differ at that moment: not at all in height where they touch the table, and freely in the air.
+    """
+    apart = np.array(others) - np.mean(others, 0)
+    spread = np.einsum("emi,emj->mij", apart, apart) / len(others)
+    prior = _WIDER * ndimage.gaussian_filter1d(spread, 2, 0, mode="nearest") + np.diag(_LEEWAY**2)
+    # The likeliest place is the mean of all, not that of this one.
+    shifts = np.mean(others, 0) - places
+    centre = shifts.copy()
+    for _ in range(4):
+        slopes = camera.slopes(places + shifts)
+        gain = prior @ slopes.mT @ np.linalg.inv(slopes @ prior @ slopes.mT + 0.01 * np.eye(2))
+        missed = pinch - camera.project(places + shifts) + np.einsum("mij,mj->mi", slopes, shifts - centre)
+        shifts = centre + np.einsum("mij,mj->mi", gain, missed)
+    return np.asarray(shifts)

@@ -1,0 +1,235 @@
+"""From a phone's videos and a few of the robot's episodes, to an episode for each attempt.
+
+1. Track the hand, and paint it out (attempts.py).
+2. Bring the phone's picture onto the robot's (registration.py).
+3. Match each attempt to the robot's motion, and find where it first takes hold (matching.py).
+4. Recover the robot's camera, which sees its gripper there (camera.py).
+5. Shift an episode of the robot until its gripper is on the pinch's ray (following.py).
+6. Draw the arm into the hand's scene (cutouts.py).
+"""
+
+import hashlib
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from crossmimic.algorithms.egobridge.data.demonstrations import RETARGETED, Demonstrations
+from crossmimic.algorithms.egobridge.from_hands import matching
+from crossmimic.algorithms.egobridge.from_hands.arm import Arm, Array
+from crossmimic.algorithms.egobridge.from_hands.attempts import Attempt
+from crossmimic.algorithms.egobridge.from_hands.camera import Camera, Motion, through_points
+from crossmimic.algorithms.egobridge.from_hands.cutouts import Cutouts, empty_scene
+from crossmimic.algorithms.egobridge.from_hands.following import Follower, Replay
+from crossmimic.algorithms.egobridge.from_hands.pictures import interpolated
+from crossmimic.algorithms.egobridge.from_hands.registration import Registration
+from crossmimic.algorithms.egobridge.from_hands.teleoperation import Teleoperation, background
+from crossmimic.core.errors import UserError
+from crossmimic.core.types import Frames
+from crossmimic.data.dataset import Stored, file_version
+from crossmimic.data.selection import spread
+from crossmimic.training import console
+
+_MODELS, _EPISODES, _MOST_REPLAYS = 8, 300, 5
+_LEAST_ATTEMPTS = 10
+_LEAST_LIKENESS, _MOST_RESIDUAL, _MOST_COST = 0.1, 0.015, 1.3
+# In metres: how far a replay may start off its path, on the way to the first contact and after it.
+_STRAYING = 0.025, 0.008
+_SMOOTHED_MOMENTS = 4
+
+
+@dataclass(frozen=True)
+class Match:
+    attempt: Attempt
+    rows: Array
+    """Its frame at each moment."""
+    pinch: Array
+    """At each moment, in the robot's picture."""
+    cost: float
+
+
+class Retargeting:
+    def __init__(
+        self, robot: Demonstrations, arm: Arm, path: Path, attempts: Sequence[Attempt]
+    ) -> None:
+        self._robot, self._path = robot, path
+        if len(attempts) < _LEAST_ATTEMPTS:
+            raise UserError(
+                f"{path} shows a hand at work in only {len(attempts)} attempts. Film at least "
+                f"{_LEAST_ATTEMPTS}, and better 50, with the objects in another place each time."
+            )
+        self.episodes = [Teleoperation.read(robot, i, arm) for i in spread(robot.dataset, _MODELS)]
+        self._follower = Follower(arm, self.episodes, robot.dataset.fps)
+        self.registration = self._registered(attempts)
+        self._openings = [self.registration.scenes(each, 1)[0] for each in attempts]
+        self.camera, self.residual = self._calibrated(attempts)
+        self._match(attempts, self.camera.project)
+        empty = empty_scene(self.episodes, self.registration.scenes(None)[0])
+        self._cutouts = [Cutouts(each, empty, self.camera) for each in self.episodes]
+        console.say(
+            f"{path}: {len(self.matches)} attempts of a hand become episodes of the robot. Its "
+            f"camera is recovered to {self.residual:.1%} of the picture's width."
+        )
+
+    def _registered(self, attempts: Sequence[Attempt]) -> Registration:
+        found = Registration.fit(attempts, background(self.episodes))
+        if found.likeness < _LEAST_LIKENESS:
+            raise UserError(
+                f"{self._path} does not show the scene that {self._robot.cameras[0]} does: their "
+                f"likeness is {found.likeness:.2f}, and must be {_LEAST_LIKENESS}. Film the same "
+                "table, from a stand beside that camera."
+            )
+        return found
+
+    def _calibrated(self, attempts: Sequence[Attempt]) -> tuple[Camera, float]:
+        height, width, _ = self.episodes[0].frames[0].shape
+        if self._robot.entry.gripper_pixels:
+            camera, missed = through_points(*self._clicked(width), (width, height))
+            way_out = "Check the `gripper_pixels` in the mapping, and the joints' units."
+        else:
+            motion = Motion(self.episodes)
+            slopes = motion.rough_slopes()
+            self._match(attempts, lambda places: places @ slopes.T)
+            pixels = self._look.find(np.stack([each.frames[0] for each in self.episodes]))
+            anchors = np.array([each[self.contact] for each in self._places])
+            # One episode may hide its object, or show another like it.
+            pixel = np.median(pixels - (anchors - anchors.mean(0)) @ slopes.T, 0)
+            camera, missed = motion.camera(anchors.mean(0), pixel)
+            way_out = (
+                "That camera must stand still, and see the gripper. If it does, give the gripper's "
+                "place in six frames as `gripper_pixels` in a --mapping."
+            )
+        if missed > _MOST_RESIDUAL * width:
+            raise UserError(
+                f"{self._robot.dataset.path}: no pose of {self._robot.cameras[0]} fits the arm's "
+                f"motion. The best misses the gripper by {missed / width:.1%} of the picture's "
+                f"width, and {_MOST_RESIDUAL:.0%} is allowed. {way_out}"
+            )
+        return camera, missed / width
+
+    def _clicked(self, width: int) -> tuple[Array, Array]:
+        dataset, points = self._robot.dataset, self._robot.entry.gripper_pixels
+        arm, places = self._follower.arm, []
+        numbers = {i if it.number is None else it.number: i for i, it in enumerate(dataset.stored)}
+        for episode, step, _, _ in points:
+            if episode not in numbers or step >= dataset.lengths[numbers[episode]]:
+                raise UserError(
+                    f"`gripper_pixels` has step {step} of episode {episode}, which is not among "
+                    f"those used of {dataset.path}. Count both from 0."
+                )
+            state, _ = dataset.vectors(numbers[episode], dataset.numbers(numbers[episode]))
+            places.append(arm.poses(state[[step]])[0][0])
+        scale = width / dataset.cameras[self._robot.cameras[0]][1]
+        return np.array(places), scale * np.array([each[2:] for each in points])
+
+    def _match(self, attempts: Sequence[Attempt], project: Callable[[Array], Array]) -> None:
+        grips = np.concatenate([each.grip for each in self.episodes])
+        ranges = [np.ptp(each.grip) for each in self.episodes]
+        is_used = bool(np.median(ranges) > 0.2 * abs(grips).max())
+        robots = [(project(it.places), is_used * _shares(it.grip)) for it in self.episodes]
+        usual = np.argsort([each.way[-1] for each in self.episodes])[len(robots) // 2]
+        _, reference = matching.course(*robots[usual])
+        self._steps = [matching.matched(reference, *each)[0] for each in robots]
+        self._places = [*map(interpolated, (each.places for each in self.episodes), self._steps)]
+
+        def match(attempt: Attempt, sign: int) -> Match:
+            pinch = self.registration.places(attempt.pinch)
+            grip = is_used * _shares(sign * attempt.opening)
+            rows, cost = matching.matched(reference, pinch, grip)
+            return Match(attempt, rows, interpolated(pinch, rows), cost)
+
+        # Some grippers count from open to shut.
+        both = ([match(each, sign) for each in attempts] for sign in (1, -1))
+        matches = min(both, key=lambda found: float(np.median([each.cost for each in found])))
+        self.costs = np.array([each.cost for each in matches])
+        fits = self.costs <= _MOST_COST
+        if 2 * fits.sum() < len(fits):
+            raise UserError(
+                f"In {len(fits) - fits.sum()} of the {len(fits)} attempts in {self._path}, the hand "
+                "does not move as the robot does. Film the same task, start and end as its episodes "
+                "do, and hold still for a second between attempts."
+            )
+        self.left_out = [*itertools.compress(attempts, ~fits)]
+        matches = [*itertools.compress(matches, fits)]
+        scenes = np.stack([*itertools.compress(self._openings, fits)])
+        self.contact, self._look = matching.first_contact(scenes, np.stack([m.pinch for m in matches]))
+        # The picture shows more exactly than the tracker where the hand took hold.
+        near = np.stack([each.pinch[self.contact] for each in matches])
+        fading = np.exp(-np.square((np.arange(matching.MOMENTS) - self.contact) / 20))[:, None]
+        self.matches = [
+            replace(each, pinch=each.pinch + fading * error)
+            for each, error in zip(matches, self._look.find(scenes, near) - near, strict=True)
+        ]
+
+    def replay(self, match: Match, model: int, random: np.random.Generator) -> Replay:
+        """The way to the first contact is the robot's own. From there on, the hand leads."""
+        episode, steps, contact = self.episodes[model], self._steps[model], self.contact
+        shifts = matching.lifted(match.pinch, self._places[model], self._places, self.camera)
+        smooth = ndimage.gaussian_filter1d(shifts[contact:], _SMOOTHED_MOMENTS, 0, mode="nearest")
+        held = np.exp(-np.square(np.arange(len(smooth)) / (2 * _SMOOTHED_MOMENTS)))[:, None]
+        smooth += held * (shifts[contact] - smooth[0])
+        own = np.arange(len(episode.places))
+        by_step = interpolated(smooth, np.interp(own, steps[contact:], np.arange(len(smooth))))
+        # It is over the object before it comes down on it.
+        arrived = (episode.way / max(0.6 * interpolated(episode.way, steps[contact]), 1e-6)).clip(0, 1)
+        straying = np.interp(own / max(steps[contact], 1), (0, 0.3, 0.9), (_STRAYING[1], *_STRAYING))
+        return self._follower.replay(episode, by_step * arrived[:, None], straying, random)
+
+    def frames(self, match: Match, model: int, replay: Replay) -> Iterator[Frames]:
+        scenes = self.registration.scenes(match.attempt)
+        moments = np.interp(replay.steps, self._steps[model], np.arange(matching.MOMENTS))
+        shares = interpolated(match.rows, moments) / (len(match.attempt.times) - 1)
+        shown = (shares * (len(scenes) - 1)).astype(int)
+        for scene, step, place in zip(shown, replay.steps, replay.places, strict=True):
+            yield self._cutouts[model].drawn(scenes[scene], step, place)
+
+    def demonstrations(self) -> Demonstrations:
+        """In the robot's own columns and units. Every seed of a run gets the same."""
+        random, camera = np.random.default_rng(0), self._robot.cameras[0]
+        replays = min(math.ceil(_EPISODES / len(self.matches)), _MOST_REPLAYS)
+        models = itertools.cycle(range(len(self.episodes)))
+        stored = [
+            self._stored(match, next(models), random) for match in self.matches for _ in range(replays)
+        ]
+        dataset = replace(
+            self._robot.dataset,
+            path=self._path,
+            format=RETARGETED,
+            stored=stored,
+            cameras={camera: self.camera.size[::-1]},
+            timestamp_fps=None,
+            channels_reversed=False,
+        )
+        return Demonstrations(dataset, self._robot.entry, (camera,))
+
+    def _stored(self, match: Match, model: int, random: np.random.Generator) -> Stored:
+        dataset, episode = self._robot.dataset, self.episodes[model]
+        replay = self.replay(match, model, random)
+        numbers = {key: each[replay.steps] for key, each in episode.numbers.items()}
+        for keys, vectors in ((dataset.state, replay.state), (dataset.action, replay.actions)):
+            ends = np.cumsum([len(dataset.columns[key]) for key in keys or ()])
+            numbers |= dict(zip(keys or (), np.split(vectors, ends[:-1], 1), strict=True))
+        origin = (
+            file_version(match.attempt.file),
+            dataset.fingerprint(episode.index, self._robot.cameras[0]),
+            hashlib.sha256(replay.places.tobytes()).hexdigest(),
+        )
+        return Stored(
+            str(match.attempt),
+            len(replay.steps),
+            numbers=lambda: numbers,
+            frames=lambda _: self.frames(match, model, replay),
+            cameras=self._robot.cameras[:1],
+            task=dataset.tasks(episode.index)[0],
+            # A gap keeps a chunk from running on into the next stretch.
+            timestamps=lambda: np.arange(len(replay.steps)) / dataset.fps + replay.stretch,
+            origin=lambda _: origin,
+        )
+
+
+def _shares(values: Array) -> Array:
+    return np.asarray((values - values.min()) / (np.ptp(values) + 1e-9))
