@@ -21,6 +21,8 @@ class NetworkSettings(Checked):
     """Side of the square frames, in pixels."""
     squeeze: bool = False
     """Keypoints and the UNet see all of an oblong picture, and not its central square."""
+    regress: bool = False
+    """Keypoints give the likeliest chunk, and do not draw one. That is learned sooner."""
     width: int = Field(128, ge=8, le=2048, multiple_of=8)
     """Width of the action head; for the UNet, of its outer level."""
     depth: int = Field(2, ge=1, le=64)

@@ -138,7 +138,7 @@ class _Evidence:
         if others:
             kind = shown[others[0]].kind
             is_like = kind == "position" or hovers_at_zero(values) or self._is_idle(action, others)
-            kind = kind if is_like else None
+            kind = kind if is_like or _hint(name) in ("change", "velocity") else None
             return ActionMeaning(kind, measured=None if kind in (None, "position") else partner)
         hint = _hint(name)
         if hint in ("change", "velocity"):
@@ -173,7 +173,8 @@ class _Evidence:
         # In other units. A feedback law, which pushes against the state, has a negative gain.
         is_rising = self._affine.gain[action, affine] > 0
         is_named = self._body.state_names[affine] == self._body.action_names[action]
-        if alike > (_CLEAR if is_rising else _CERTAIN if is_named else 1.1) and hint != "velocity":
+        is_rate = hint == "velocity" or (hint == "change" and not is_named)
+        if alike > (_CLEAR if is_rising else _CERTAIN if is_named else 1.1) and not is_rate:
             yield ActionMeaning(None if self._derives[affine].any() else "position")
 
     def _is_equal(self, action: int, state: int) -> bool:

@@ -10,7 +10,7 @@ from crossmimic.models.colours import PATCH, PATCH_FEATURES, ColourPatches
 
 _CHANNELS, _POINTS, _TURNED_VIEWS = 32, 12, 2
 # Ways shorter than about this are magnified, since contact turns on them.
-_NEAR = 0.15
+_NEAR, _GAIN = 0.15, 1.25
 
 
 class KeypointEncoder(nn.Module):
@@ -40,12 +40,17 @@ class KeypointEncoder(nn.Module):
             points = points - torch.stack([state[:, each] for each in self._anchor], 1)[:, None]
         links = points[:, ::2] - points[:, 1::2]
         ways = torch.cat([points, links], 1)
-        ways = torch.cat([1.25 * ways, 2 * _direction(ways)], 1)
+        ways = torch.cat([_GAIN * ways, 2 * _direction(ways)], 1)
         # Seen along a link, a push looks the same however the object is turned.
         cosine, sine = _direction(links[:, :_TURNED_VIEWS, None]).unbind(-1)
         x, y = ways[:, None].unbind(-1)
         turned = torch.stack([x * cosine + y * sine, y * cosine - x * sine], -1)
         return torch.cat([ways.flatten(1), turned.flatten(1), state], 1)
+
+    @staticmethod
+    def misses(features: Tensor, landmarks: Tensor) -> Tensor:
+        """How far the first points are from `landmarks`, which are shares of the picture's side."""
+        return (features[:, : landmarks.shape[1]] / _GAIN - (4 * landmarks - 2)).abs()
 
     def points(self, frames: Tensor) -> Tensor:
         """Each patch votes for a place near it, so that a coarse grid gives fine positions."""

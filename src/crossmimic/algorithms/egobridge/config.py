@@ -35,6 +35,10 @@ class DataSettings(Checked):
     """Without an environment: the share of the target's episodes that the policy is scored on."""
     balance_datasets: bool = True
     """Within a domain, draw equally from each dataset, so that a small one is not drowned out."""
+    target_share: float = Field(0.0, ge=0, lt=1)
+    """Above 0, the target's share of each batch. Otherwise the domains share it equally."""
+    landmark_weight: float = Field(0.0, ge=0)
+    """Of a loss that puts keypoints on the gripper, and on where a hand's video leads it."""
     reflect_sources: bool = True
     """Mirror half of a source's samples, if its body is a point that is seen from above."""
 
@@ -77,7 +81,7 @@ class OptimizerSettings(Checked):
     """The optimiser."""
 
     batch: int = Field(64, ge=2, le=4096)
-    """Samples per update, shared equally among the domains."""
+    """Samples per update."""
     optimizer: Literal["soap", "adamw"] = "soap"
     """What trains the weight matrices. SOAP needs fewer updates, and suits narrow networks."""
     learning_rate: float = Field(3e-3, gt=0)
@@ -172,7 +176,7 @@ ENSEMBLE: Values = {
 _REPLAN_SECONDS = 0.5
 
 # Retargeted episodes are all of one style, and so are learned sooner.
-HANDS: Values = {"steps": 3000, "eval_every": 1000, "temperature": 0.3}
+HANDS: Values = {"steps": 3000, "eval_every": 1000, "regress": True, "batch": 40, "target_share": 0.2, "landmark_weight": 2.0}
 
 _FAST_TRANSFORMER: Values = {
     "seconds": 2,

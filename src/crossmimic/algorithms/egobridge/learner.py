@@ -21,6 +21,7 @@ from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.core.types import Metrics, Tree
 from crossmimic.data.chunks import ChunkBatch, ChunkDataset
 from crossmimic.models.devices import compiled, precision
+from crossmimic.models.keypoints import KeypointEncoder
 from crossmimic.models.optimizers import restore_optimizer, snapshot_optimizer
 from crossmimic.models.parts import find_part
 from crossmimic.models.soap import Soap
@@ -60,19 +61,23 @@ class CotrainLearner:
             losses = self.losses(batches, align=alpha > 0)
         self._trained.eval()
         # Algorithm 1, lines 21-24: L = L_BC + alpha L_OT. Each domain's own loss is only logged.
-        factors = {"alignment": alpha, "target": 0, "source": 0}
+        factors = {"alignment": alpha, "landmark": settings.landmark_weight, "target": 0, "source": 0}
         terms = [factor * loss for name, loss in losses.items() if (factor := factors.get(name, 1))]
         self.find_gradients(torch.stack(terms).sum())
         self._step(step)
         return {f"{name}_loss": loss.detach() for name, loss in losses.items()}
 
     def sample(self, *, sources: bool = True) -> list[ChunkBatch]:
-        """A batch of equal size from each domain, or this process's share of it."""
+        """A batch from each domain, or this process's share of it."""
         settings, domains = self._settings, self._domains if sources else self._domains[:1]
-        count = settings.batch // len(domains) // distributed.size()
+        total, balanced = settings.batch // distributed.size(), settings.balance_datasets
+        counts = [total // len(domains)] * len(domains)
+        if settings.target_share and (rest := len(domains) - 1):
+            own = min(max(round(settings.target_share * total), 1), total - rest)
+            counts = [own, *[(total - own) // rest] * rest]
         target, *others = (
-            domain.sample(count, balanced=settings.balance_datasets).to(settings.device)
-            for domain in domains
+            domain.sample(count, balanced=balanced).to(settings.device)
+            for domain, count in zip(domains, counts, strict=True)
         )
         if settings.reflect_sources:  # Ours.
             others = [*map(ChunkDataset.reflect, domains[1:], others)]
@@ -84,12 +89,16 @@ class CotrainLearner:
             target_features = predicted[0][: len(batches[0].mask)]
             auxiliary = _means(self._trained.auxiliary_losses(batches[0], target_features))
         # By domain, with every process's rows, since transport is no sum over samples.
+        counts = [len(each.mask) for each in batches]
         features, known, errors = (
-            [*map(distributed.joined, each.chunk(len(batches)))] for each in predicted
+            [*map(distributed.joined, each.split(counts))] for each in predicted
         )
         target, *sources = map(self._cloning_loss, errors, known)
-        # Ours: the mean over the domains, where the paper has the sum of its two.
-        losses = {"cloning": torch.stack([target, *sources]).mean(), **auxiliary}
+        # Ours: the mean over the samples, where the paper has the sum of its two.
+        cloning = torch.stack([n * each for n, each in zip(counts, (target, *sources), strict=True)])
+        losses = {"cloning": cloning.sum() / sum(counts), **auxiliary}
+        if self._settings.landmark_weight:
+            losses |= self._landmark_loss(features, batches)
         if sources:
             losses |= {"target": target, "source": torch.stack(sources).mean()}
         if sources and align and self._alignment is not None:
@@ -117,6 +126,18 @@ class CotrainLearner:
         # Appendix B.1.2: smooth L1 of position and gripper, plus half the angles' squared error.
         turning = _masked_mean(errors, known & head.angles)
         return _masked_mean(errors, known & ~head.angles) + _ANGLE_WEIGHT * turning
+
+    def _landmark_loss(
+        self, features: Sequence[Tensor], batches: Sequence[ChunkBatch]
+    ) -> dict[str, Tensor]:
+        """Ours, after "Point Policy". Cloning alone is slow to find what to look at."""
+        losses = []
+        for own, batch in zip(features, batches, strict=True):
+            if batch.labels.numel():
+                landmarks = distributed.joined(batch.labels)
+                misses = KeypointEncoder.misses(own, landmarks.nan_to_num())
+                losses.append(_masked_mean(misses, landmarks.isfinite()))
+        return {"landmark": torch.stack(losses).mean()} if losses else {}
 
     def _align(
         self, loss: nn.Module, features: Sequence[Tensor], batches: Sequence[ChunkBatch]

@@ -49,13 +49,18 @@ class Arm:
     def _cartesian(cls, robot: Demonstrations, grip: int | None) -> Self | None:
         dataset, moving = robot.dataset, [each.measured for each in robot.meanings]
         states = [_axis(dataset.body.state_names, axis) for axis in "xyz"]
-        if not all(each is not None and each in moving for each in states):
+        # An axis along which the arm hardly moves is known by its name alone.
+        named = (_axis(dataset.body.action_names, f"[dv]?_?{axis}") for axis in "xyz")
+        actions = [
+            moving.index(state) if name is None and state in moving else name
+            for state, name in zip(states, named, strict=True)
+        ]
+        if None in (*states, *actions):
             return None
-        actions = [*map(moving.index, states)]
         state, _ = dataset.vectors(0, dataset.numbers(0))
         metres = {"metres": 1, "millimetres": 0.001}.get(length_unit(state[:, states]) or "")
-        kinds = {robot.meanings[each].kind == "position" for each in actions}
-        if metres is None or len(kinds) > 1:
+        kinds = {it.kind == "position" for n, it in enumerate(robot.meanings) if n in actions and it.kind}
+        if metres is None or len(kinds) != 1:
             return None
 
         def part(columns: Sequence[int | None], count: int) -> Part:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -37,7 +38,7 @@ class Camera:
     """Of the picture at the anchor, in metres."""
     focal: float = _FOCAL
 
-    @property
+    @cached_property
     def axes(self) -> Array:
         """Its right, down and forward."""
         azimuth, elevation, roll = self.angles

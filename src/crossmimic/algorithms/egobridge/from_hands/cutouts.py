@@ -31,7 +31,11 @@ class Cutouts:
         for mask, frame, (x, y) in zip(self._masks, episode.frames, pixels, strict=True):
             changed = abs(frame - empty.astype(np.int16)).max(-1) > _CHANGED
             parts, _ = ndimage.label(ndimage.binary_closing(changed) | changed, np.ones((3, 3)))
-            mask[:] = (parts > 0) & np.isin(parts, parts[np.hypot(across - x, down - y) < reach])
+            # The largest part that is near is the arm. A thin finger may have come off it.
+            distances = np.hypot(across - x, down - y)
+            near, sizes = np.unique(parts[distances < reach]), np.bincount(parts.ravel())
+            largest = near[np.argmax(sizes[near] * (near > 0))] if len(near) else 0
+            mask[:] = (parts > 0) & np.isin(parts, [largest, *parts[distances < reach / 3]])
 
     def drawn(self, scene: Frames, step: int, place: Array) -> Frames:
         """`scene` with the arm as it was at `step`, but with its gripper at `place`."""

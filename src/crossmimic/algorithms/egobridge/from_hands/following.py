@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import optimize
 
 from crossmimic.algorithms.egobridge.from_hands.arm import Arm, Array, displaced
 from crossmimic.algorithms.egobridge.from_hands.pictures import interpolated
@@ -18,7 +19,9 @@ _STRETCHES, _RECOVERY = 3, 0.12
 class Replay:
     steps: Array
     """The episode's own that each is modelled on."""
+    path: Array
     places: Array
+    """The gripper's, which stray from the path."""
     state: Array
     actions: Array
     stretch: Array
@@ -31,14 +34,13 @@ class Follower:
         self.arm = arm
         told = [arm.commanded_moves(each.actions) for each in episodes]
         moved = [np.diff(each.places, axis=0, append=each.places[-1:]) for each in episodes]
-        longest = min(int(_LONGEST_LAG * fps) + 1, *map(len, told))
-        products = [
-            sum(np.sum(a[: len(a) - lag] * b[lag:]) for a, b in zip(told, moved, strict=True))
-            for lag in range(longest)
-        ]
-        self._lag = int(np.argmax(products))
-        squares = sum(np.sum(each**2) for each in told)
-        self._gain = products[self._lag] / squares if arm.is_rate else 1
+        lags = range(int(_LONGEST_LAG * fps) + 1)
+        past = np.concatenate(
+            [np.stack([np.pad(it, ((lag, 0), (0, 0)))[: len(it)] for lag in lags], -1) for it in told]
+        )
+        response, _ = optimize.nnls(past.reshape(-1, len(lags)), np.concatenate(moved).ravel())
+        self._lag = float(np.average(lags, weights=response + 1e-12))
+        self._gain = response.sum() if arm.is_rate else 1
         self._fastest = self._gain * np.quantile(abs(np.concatenate(told)).max(1), 0.99)
 
     def replay(
@@ -59,11 +61,11 @@ class Follower:
         stretch = np.searchsorted(starts, ticks, "right") - 1
         offsets = straying[steps[starts], None] * random.standard_normal((_STRETCHES, 3)) * (1, 1, 0.5)
 
-        def strayed(ahead: int) -> Array:
+        def strayed(ahead: float) -> Array:
             left = np.exp(-(ticks + ahead - starts[stretch]) / (_RECOVERY * len(ticks)))
             return np.asarray(offsets[stretch] * left[:, None])
 
-        places = interpolated(episode.places + shifts, rows) + strayed(0)
+        path = interpolated(episode.places + shifts, rows)
         wanted = interpolated(led, rows)
         if arm.is_rate:
             change = np.diff(wanted, axis=0)
@@ -71,6 +73,6 @@ class Follower:
             added = (change.clip(-self._fastest, self._fastest) - moves[steps]) / self._gain
         else:
             added = wanted + strayed(self._lag) - commands[steps]
-        state = displaced(arm.measured, episode.state[steps], places - episode.places[steps])
+        state = displaced(arm.measured, episode.state[steps], path + strayed(0) - episode.places[steps])
         actions = displaced(arm.commanded, episode.actions[steps], added)
-        return Replay(steps, arm.poses(state)[0], state, actions, stretch)
+        return Replay(steps, path, arm.poses(state)[0], state, actions, stretch)

@@ -16,7 +16,7 @@ from crossmimic.algorithms.egobridge.from_hands.camera import Camera
 from crossmimic.algorithms.egobridge.from_hands.pictures import edges, interpolated
 from crossmimic.core.types import Frames
 
-MOMENTS = 96
+MOMENTS, _ARRIVED = 96, 0.6
 _MISTRACKED = 0.06
 """As a share of the picture's height."""
 # Against a path's whole length: what a full change of grip counts for.
@@ -80,9 +80,9 @@ class Look:
     edges: Array
     window: Array
 
-    def find(self, frames: Frames, near: Array | None = None) -> Array:
-        """That place in each frame, by normalised correlation."""
-        found = []
+    def find(self, frames: Frames, near: Array | None = None) -> tuple[Array, Array]:
+        """That place in each frame, and its normalised correlation."""
+        found, scores = [], []
         for index, own in enumerate(edges(frames)):
             look = self.edges[::-1, ::-1] * self.window[..., None]
             products = signal.fftconvolve(own, look, "same", axes=(0, 1)).sum(-1)
@@ -94,28 +94,51 @@ class Look:
             peak = np.array(np.unravel_index(matches.argmax(), matches.shape))
             around = np.pad(matches, 1)[peak[0] :, peak[1] :][:3, :3]
             found.append((peak - 0.5 + ndimage.center_of_mass(around - around.min() + 1e-9))[::-1])
-        return np.array(found)
+            scores.append(matches.max())
+        return np.array(found), np.array(scores)
 
 
-def first_contact(scenes: Frames, pinches: Array) -> tuple[int, Look]:
-    """The moment at which hands take hold, and of what.
+@dataclass(frozen=True)
+class Contact:
+    """The hands' first."""
 
-    Around that moment's pinch, all the opening `scenes` show the same thing, so that their mean is
-    sharp.
+    moment: int
+    arrival: int
+    """From which moment on they keep close to what they will take hold of."""
+    places: Array
+    """In each one's scene."""
+    is_found: Array
+    look: Look
+
+
+def first_contact(scenes: Frames, pinches: Array) -> Contact:
+    """Around that moment's pinch, all the opening `scenes` show the same thing, so that their mean
+    is sharp.
     """
-    movable, reach = edges(scenes), min(scenes.shape[1:3]) // 8
+    movable, reach = edges(scenes), min(scenes.shape[1:3]) // 5
     movable -= np.median(movable, 0)
-    side = 2 * reach + 1
-    window = np.outer(*[signal.windows.hann(side + 2)[1:-1]] * 2)
-    corners = pinches.astype(int).clip(0, np.array(scenes.shape[2:0:-1]) - 1)
-    means = np.zeros((MOMENTS, movable.shape[-1], side, side), np.float32)
-    for scene, (across, down) in zip(movable, corners.transpose(0, 2, 1), strict=True):
-        padded = np.pad(scene, ((reach, reach), (reach, reach), (0, 0)))
-        means += sliding_window_view(padded, (side, side), (0, 1))[down, across]
-    sharpness = ndimage.gaussian_filter1d(np.square(means * window).sum((1, 2, 3)), 1)
+    window = np.outer(*[signal.windows.hann(2 * reach + 3)[1:-1]] * 2)
+
+    def mean(places: Array) -> Array:
+        """(scenes, N, 2) -> (N, side, side, channels)."""
+        total = np.zeros((places.shape[1], movable.shape[-1], *window.shape), np.float32)
+        corners = places.astype(int).clip(0, np.array(scenes.shape[2:0:-1]) - 1)
+        for scene, (across, down) in zip(movable, corners.transpose(0, 2, 1), strict=True):
+            padded = np.pad(scene, ((reach, reach), (reach, reach), (0, 0)))
+            total += sliding_window_view(padded, window.shape, (0, 1))[down, across]
+        return total.transpose(0, 2, 3, 1)
+
+    sharpness = np.square(mean(pinches) * window[..., None]).sum((1, 2, 3))
+    sharpness = ndimage.gaussian_filter1d(sharpness, 1)
     peaks, _ = signal.find_peaks(np.pad(sharpness, 1), prominence=0.3 * sharpness.max())
     moment = int(peaks[0]) - 1 if len(peaks) else 0
-    return moment, Look(means[moment].transpose(1, 2, 0), window)
+    # The pictures show more exactly than the tracker does where the hands took hold.
+    places = tracked = pinches[:, moment]
+    for _ in range(2):
+        places, scores = Look(mean(places[:, None])[0], window).find(scenes, tracked)
+        places -= np.median(places - tracked, 0)
+    arrival = int(np.argmax(sharpness >= _ARRIVED * sharpness[moment]))
+    return Contact(moment, arrival, places, scores > np.median(scores) / 2, Look(mean(places[:, None])[0], window))
 
 
 def lifted(pinch: Array, places: Array, others: Sequence[Array], camera: Camera) -> Array:

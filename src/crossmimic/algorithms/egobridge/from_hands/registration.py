@@ -14,12 +14,12 @@ from scipy import ndimage, signal
 
 from crossmimic.algorithms.egobridge.from_hands.arm import Array
 from crossmimic.algorithms.egobridge.from_hands.attempts import Attempt
-from crossmimic.algorithms.egobridge.from_hands.pictures import slopes
+from crossmimic.algorithms.egobridge.from_hands.pictures import edges, shrunk
 from crossmimic.core.types import Frames
 
 # The phone's shorter side over the robot's, and its turn in degrees.
-_ZOOMS, _TURNS = np.geomspace(0.7, 2.5, 34), np.linspace(-9, 9, 7)
-_MOST_SCENES, _FAINTEST, _CHANGED = 50, 1.5, 24
+_ZOOMS, _TURNS = np.geomspace(0.7, 2.5, 34), np.linspace(-8, 8, 5)
+_MOST_SCENES, _SIDE, _CONTRAST, _CHANGED = 30, 64, 300, 24
 
 
 @dataclass(frozen=True)
@@ -42,19 +42,21 @@ class Registration:
         seen = np.ma.array(scenes, mask=(hidden & ~hidden.all(0))[..., None].repeat(3, -1))
         plate = np.asarray(np.ma.median(seen, 0), np.uint8)
         changes = np.asarray((abs(seen - plate.astype(int)).max(-1) > _CHANGED).mean(0))
-        is_still = ndimage.minimum_filter((changes < 0.2) & ~hidden.all(0), 7)
+        # A tap on the phone changes only a thin band along each edge.
+        is_still = ndimage.minimum_filter(ndimage.maximum_filter(changes < 0.3, 5) & ~hidden.all(0), 9)
         picture = Image.fromarray(np.dstack([plate, 255 * is_still.astype(np.uint8)]), "CMYK")
-        theirs, fits = _edges(robot), []
-        for zoom in _ZOOMS * min(robot.shape[:2]) / min(plate.shape[:2]):
+        coarse = shrunk(robot, _SIDE)
+        theirs, fits, finer = _edges(coarse), [], robot.shape[1] / coarse.shape[1]
+        for zoom in _ZOOMS * min(coarse.shape[:2]) / min(plate.shape[:2]):
             size = np.round(zoom * np.array(picture.size)).astype(int)
             scaled = picture.resize(tuple(size), Image.Resampling.BILINEAR)
             for turn in _TURNS:
                 turned = np.asarray(scaled.rotate(-turn, Image.Resampling.BILINEAR))
-                weights = ndimage.minimum_filter(turned[..., 3] > 250, 5)
+                weights = ndimage.minimum_filter(turned[..., 3] > 250, 3)[..., None]
                 likeness, corner = _best_shift(_edges(turned[..., :3]) * weights, theirs)
                 factor = zoom * np.exp(1j * np.radians(turn))
                 shift = corner + complex(*size) / 2 - factor * complex(*picture.size) / 2
-                fits.append((likeness, factor, shift))
+                fits.append((likeness, finer * factor, finer * shift))
         likeness, factor, shift = max(fits, key=lambda fit: fit[0])
         return cls(factor, shift, likeness, plate, robot)
 
@@ -83,19 +85,15 @@ class Registration:
 
 
 def _edges(frame: Frames) -> Array:
-    """As complex numbers with twice the slope's angle, so that it does not matter which side is
-    the brighter. Faint ones count nearly as much as strong ones.
-    """
-    down, across = np.split(slopes(frame), 2, -1)
-    doubled = ((across + 1j * down) ** 2).mean(-1)
-    return np.asarray(doubled / (abs(doubled) + _FAINTEST**2))
+    """Of the logarithm, in which other light is an offset."""
+    return edges(_CONTRAST * np.log(frame + 10.0))
 
 
 def _best_shift(ours: Array, theirs: Array) -> tuple[float, complex]:
     """The highest correlation, and where the corner of `ours` then lies in `theirs`."""
-    products = signal.correlate(theirs, ours, method="fft").real
-    under = signal.correlate(np.ones(theirs.shape), abs(ours) ** 2, method="fft")
-    own = np.sum(abs(theirs) ** 2)
+    products = signal.fftconvolve(theirs, ours[::-1, ::-1], axes=(0, 1)).sum(-1)
+    under = signal.correlate(np.ones(theirs.shape[:2]), np.square(ours).sum(-1), method="fft")
+    own = np.square(theirs).sum()
     scores = products / np.sqrt(np.maximum(under, own / 4) * own + 1e-9)
     row, column = np.unravel_index(scores.argmax(), scores.shape)
     return float(scores.max()), complex(column - ours.shape[1] + 1, row - ours.shape[0] + 1)

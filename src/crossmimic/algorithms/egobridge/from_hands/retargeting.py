@@ -28,8 +28,9 @@ from crossmimic.algorithms.egobridge.from_hands.following import Follower, Repla
 from crossmimic.algorithms.egobridge.from_hands.pictures import interpolated
 from crossmimic.algorithms.egobridge.from_hands.registration import Registration
 from crossmimic.algorithms.egobridge.from_hands.teleoperation import Teleoperation, background
+from crossmimic.core.columns import LANDMARKS
 from crossmimic.core.errors import UserError
-from crossmimic.core.types import Frames
+from crossmimic.core.types import Frames, unnamed
 from crossmimic.data.dataset import Stored, file_version
 from crossmimic.data.selection import spread
 from crossmimic.training import console
@@ -94,8 +95,8 @@ class Retargeting:
             motion = Motion(self.episodes)
             slopes = motion.rough_slopes()
             self._match(attempts, lambda places: places @ slopes.T)
-            pixels = self._look.find(np.stack([each.frames[0] for each in self.episodes]))
-            anchors = np.array([each[self.contact] for each in self._places])
+            pixels, _ = self.contact.look.find(np.stack([each.frames[0] for each in self.episodes]))
+            anchors = np.array([each[self.contact.moment] for each in self._places])
             # One episode may hide its object, or show another like it.
             pixel = np.median(pixels - (anchors - anchors.mean(0)) @ slopes.T, 0)
             camera, missed = motion.camera(anchors.mean(0), pixel)
@@ -145,37 +146,41 @@ class Retargeting:
         # Some grippers count from open to shut.
         both = ([match(each, sign) for each in attempts] for sign in (1, -1))
         matches = min(both, key=lambda found: float(np.median([each.cost for each in found])))
-        self.costs = np.array([each.cost for each in matches])
-        fits = self.costs <= _MOST_COST
+        fits = np.array([each.cost <= _MOST_COST for each in matches])
         if 2 * fits.sum() < len(fits):
             raise UserError(
                 f"In {len(fits) - fits.sum()} of the {len(fits)} attempts in {self._path}, the hand "
                 "does not move as the robot does. Film the same task, start and end as its episodes "
                 "do, and hold still for a second between attempts."
             )
-        self.left_out = [*itertools.compress(attempts, ~fits)]
         matches = [*itertools.compress(matches, fits)]
         scenes = np.stack([*itertools.compress(self._openings, fits)])
-        self.contact, self._look = matching.first_contact(scenes, np.stack([m.pinch for m in matches]))
-        # The picture shows more exactly than the tracker where the hand took hold.
-        near = np.stack([each.pinch[self.contact] for each in matches])
-        fading = np.exp(-np.square((np.arange(matching.MOMENTS) - self.contact) / 20))[:, None]
+        self.contact = contact = matching.first_contact(scenes, np.stack([m.pinch for m in matches]))
+        fading = np.exp(-np.square((np.arange(matching.MOMENTS) - contact.moment) / 20))[:, None]
         self.matches = [
-            replace(each, pinch=each.pinch + fading * error)
-            for each, error in zip(matches, self._look.find(scenes, near) - near, strict=True)
+            replace(each, pinch=each.pinch + fading * (place - each.pinch[contact.moment]))
+            for each, place in itertools.compress(zip(matches, contact.places, strict=True), contact.is_found)
         ]
+        fits[fits] = contact.is_found
+        self.left_out = [*itertools.compress(attempts, ~fits)]
 
     def replay(self, match: Match, model: int, random: np.random.Generator) -> Replay:
         """The way to the first contact is the robot's own. From there on, the hand leads."""
-        episode, steps, contact = self.episodes[model], self._steps[model], self.contact
+        episode, steps, contact = self.episodes[model], self._steps[model], self.contact.moment
         shifts = matching.lifted(match.pinch, self._places[model], self._places, self.camera)
-        smooth = ndimage.gaussian_filter1d(shifts[contact:], _SMOOTHED_MOMENTS, 0, mode="nearest")
+        # While the hand is lost, the robot's own way is kept to.
+        is_seen = match.attempt.is_seen[match.rows.round().astype(int)]
+        known = np.union1d(np.flatnonzero(is_seen[contact:]) + contact, [contact])
+        moments = np.arange(contact, matching.MOMENTS)
+        bridged = interpolated(shifts[known], np.interp(moments, known, np.arange(len(known))))
+        smooth = ndimage.gaussian_filter1d(bridged, _SMOOTHED_MOMENTS, 0, mode="nearest")
         held = np.exp(-np.square(np.arange(len(smooth)) / (2 * _SMOOTHED_MOMENTS)))[:, None]
         smooth += held * (shifts[contact] - smooth[0])
         own = np.arange(len(episode.places))
         by_step = interpolated(smooth, np.interp(own, steps[contact:], np.arange(len(smooth))))
         # It is over the object before it comes down on it.
-        arrived = (episode.way / max(0.6 * interpolated(episode.way, steps[contact]), 1e-6)).clip(0, 1)
+        ways = interpolated(episode.way, steps[[contact, self.contact.arrival]])
+        arrived = (episode.way / max(min(ways[0] / 2, ways[1]), 0.03)).clip(0, 1)
         straying = np.interp(own / max(steps[contact], 1), (0, 0.3, 0.9), (_STRAYING[1], *_STRAYING))
         return self._follower.replay(episode, by_step * arrived[:, None], straying, random)
 
@@ -201,10 +206,18 @@ class Retargeting:
             format=RETARGETED,
             stored=stored,
             cameras={camera: self.camera.size[::-1]},
+            columns={**self._robot.dataset.columns, LANDMARKS: unnamed(8)},
             timestamp_fps=None,
             channels_reversed=False,
         )
         return Demonstrations(dataset, self._robot.entry, (camera,))
+
+    def _landmarks(self, model: int, replay: Replay) -> Array:
+        """The first contact until it is made, and the end, each beside the gripper."""
+        is_ahead = replay.steps <= self._steps[model][self.contact.moment]
+        now, path = (self.camera.project(it) / self.camera.size for it in (replay.places, replay.path))
+        contact = np.where(is_ahead[:, None], path[is_ahead][-1], np.nan)
+        return np.hstack([contact, now, np.broadcast_to(path[-1], now.shape), now])
 
     def _stored(self, match: Match, model: int, random: np.random.Generator) -> Stored:
         dataset, episode = self._robot.dataset, self.episodes[model]
@@ -213,6 +226,7 @@ class Retargeting:
         for keys, vectors in ((dataset.state, replay.state), (dataset.action, replay.actions)):
             ends = np.cumsum([len(dataset.columns[key]) for key in keys or ()])
             numbers |= dict(zip(keys or (), np.split(vectors, ends[:-1], 1), strict=True))
+        numbers[LANDMARKS] = self._landmarks(model, replay)
         origin = (
             file_version(match.attempt.file),
             dataset.fingerprint(episode.index, self._robot.cameras[0]),
