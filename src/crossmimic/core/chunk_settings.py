@@ -13,16 +13,12 @@ PLAIN = "plain"
 class NetworkSettings(Checked):
     """The network."""
 
-    policy: Literal["keypoints", "unet", "ensemble", "transformer"] = "keypoints"
+    policy: Literal["keypoints", "waypoints", "unet", "ensemble", "transformer"] = "keypoints"
     """Which network to train. Unless this is given, the run chooses by the data and says why."""
     perception: Literal["rgb", "events"] = "rgb"
     """What it sees: colours, or the events that a shift of each frame by one pixel fires."""
     size: int = Field(96, ge=32, le=512, multiple_of=8)
     """Side of the square frames, in pixels."""
-    squeeze: bool = False
-    """Keypoints and the UNet see all of an oblong picture, and not its central square."""
-    regress: bool = False
-    """Keypoints give the likeliest chunk, and do not draw one. That is learned sooner."""
     width: int = Field(128, ge=8, le=2048, multiple_of=8)
     """Width of the action head; for the UNet, of its outer level."""
     depth: int = Field(2, ge=1, le=64)
@@ -42,7 +38,7 @@ class NetworkSettings(Checked):
     @property
     def sees_whole(self) -> bool:
         """Hands are often at the edge of a head camera's picture, so none of it is cropped."""
-        return self.has_backbone or self.squeeze
+        return self.has_backbone or self.policy == "waypoints"
 
 
 class TransformerSettings(Checked):

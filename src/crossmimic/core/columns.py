@@ -6,8 +6,8 @@ axes are x right, y down and z forward. NaN marks a hand or a head that the trac
 
 from collections.abc import Sequence
 
-LANDMARKS = "crossmimic.landmarks"
-"""Places that a network should find in the picture, as shares of its width and height."""
+WAYPOINT_COLUMN = "crossmimic.waypoints"
+"""Where in the picture a retargeted episode leads, as shares of its width and height."""
 HUMAN = "human"
 """The name of a body whose actions are tracked hands."""
 VIDEO = "video"

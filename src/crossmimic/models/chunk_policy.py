@@ -25,9 +25,9 @@ from crossmimic.models.keypoints import KeypointEncoder
 from crossmimic.models.limits import Limits
 from crossmimic.models.normalizer import Normalizer, layout
 from crossmimic.models.observations import Inputs
-from crossmimic.models.regression import RegressionHead
 from crossmimic.models.resnet import ResNetEncoder
 from crossmimic.models.transformer import DecoderHead, TransformerEncoder
+from crossmimic.models.waypoints import RegressionHead, WaypointEncoder
 from crossmimic.models.weights import write_tensors
 from crossmimic.ops.event_camera import still_events
 
@@ -57,13 +57,15 @@ class ChunkPolicy(nn.Module):
         chunk, anchor = (network.horizon, len(shared.action_names)), None
         layouts = [layout(body, shared, network, spec.inputs.tasks) for body in self.bodies]
         dims = [len(each.state_names) for each in layouts]
-        self.encoder: KeypointEncoder | ResNetEncoder | EnsembleEncoder | TransformerEncoder
+        self.encoder: KeypointEncoder | WaypointEncoder | ResNetEncoder | EnsembleEncoder | TransformerEncoder
         self.head: FlowHead | RegressionHead | DiffusionHead | EnsembleHead | DecoderHead
         if network.policy == "keypoints":
             anchor = _anchor(self.bodies)
             self.encoder = KeypointEncoder(dims[0], anchor)
-            sizes = self.encoder.feature_dim, chunk, network.width
-            self.head = RegressionHead(*sizes) if network.regress else FlowHead(*sizes, draws=2, steps=8)
+            self.head = FlowHead(self.encoder.feature_dim, chunk, network.width, draws=2, steps=8)
+        elif network.policy == "waypoints":
+            self.encoder = WaypointEncoder(dims[0])
+            self.head = RegressionHead(self.encoder.feature_dim, chunk, network.width)
         elif network.policy == "unet":
             self.encoder = ResNetEncoder(dims[0])
             self.head = DiffusionHead(self.encoder.feature_dim, chunk, network.width)

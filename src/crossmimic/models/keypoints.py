@@ -10,20 +10,12 @@ from crossmimic.models.colours import PATCH, PATCH_FEATURES, ColourPatches
 
 _CHANNELS, _POINTS, _TURNED_VIEWS = 32, 12, 2
 # Ways shorter than about this are magnified, since contact turns on them.
-_NEAR, _GAIN = 0.15, 1.25
+_NEAR = 0.15
 
 
-class KeypointEncoder(nn.Module):
-    """Frames and normalised state -> features.
-
-    `anchor` gives the state's columns that hold the robot's place in the picture, if any do.
-    Points are described from there, and otherwise from the centre.
-    """
-
-    def __init__(self, state_dim: int, anchor: tuple[int, int] | None) -> None:
+class KeypointFinder(nn.Module):
+    def __init__(self, count: int) -> None:
         super().__init__()
-        self._anchor = anchor
-        self.feature_dim = 6 * _POINTS * (1 + _TURNED_VIEWS) + state_dim
         self.colours = ColourPatches()
         self.entry = nn.Linear(PATCH_FEATURES, _CHANNELS, bias=False)
         self.first = nn.Sequential(*_activation())
@@ -31,26 +23,8 @@ class KeypointEncoder(nn.Module):
             nn.Sequential(nn.Conv2d(_CHANNELS, _CHANNELS, 3, padding=1), *_activation())
             for _ in range(2)
         )
-        self.votes = nn.Linear(_CHANNELS, 3 * _POINTS)
+        self.votes = nn.Linear(_CHANNELS, 3 * count)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    def forward(self, frames: Tensor, state: Tensor) -> Tensor:
-        points = self.points(frames)
-        if self._anchor is not None:
-            points = points - torch.stack([state[:, each] for each in self._anchor], 1)[:, None]
-        links = points[:, ::2] - points[:, 1::2]
-        ways = torch.cat([points, links], 1)
-        ways = torch.cat([_GAIN * ways, 2 * _direction(ways)], 1)
-        # Seen along a link, a push looks the same however the object is turned.
-        cosine, sine = _direction(links[:, :_TURNED_VIEWS, None]).unbind(-1)
-        x, y = ways[:, None].unbind(-1)
-        turned = torch.stack([x * cosine + y * sine, y * cosine - x * sine], -1)
-        return torch.cat([ways.flatten(1), turned.flatten(1), state], 1)
-
-    @staticmethod
-    def misses(features: Tensor, landmarks: Tensor) -> Tensor:
-        """How far the first points are from `landmarks`, which are shares of the picture's side."""
-        return (features[:, : landmarks.shape[1]] / _GAIN - (4 * landmarks - 2)).abs()
 
     def points(self, frames: Tensor) -> Tensor:
         """Each patch votes for a place near it, so that a coarse grid gives fine positions."""
@@ -78,6 +52,32 @@ class KeypointEncoder(nn.Module):
         every_crop = frames.unfold(1, side, 1).unfold(2, side, 1).permute(0, 1, 2, 4, 5, 3)
         samples = torch.arange(len(frames), device=frames.device)
         return every_crop[samples, corners[:, 1], corners[:, 0]], corners
+
+
+class KeypointEncoder(KeypointFinder):
+    """Frames and normalised state -> features.
+
+    `anchor` gives the state's columns that hold the robot's place in the picture, if any do.
+    Points are described from there, and otherwise from the centre.
+    """
+
+    def __init__(self, state_dim: int, anchor: tuple[int, int] | None) -> None:
+        super().__init__(_POINTS)
+        self._anchor = anchor
+        self.feature_dim = 6 * _POINTS * (1 + _TURNED_VIEWS) + state_dim
+
+    def forward(self, frames: Tensor, state: Tensor) -> Tensor:
+        points = self.points(frames)
+        if self._anchor is not None:
+            points = points - torch.stack([state[:, each] for each in self._anchor], 1)[:, None]
+        links = points[:, ::2] - points[:, 1::2]
+        ways = torch.cat([points, links], 1)
+        ways = torch.cat([1.25 * ways, 2 * _direction(ways)], 1)
+        # Seen along a link, a push looks the same however the object is turned.
+        cosine, sine = _direction(links[:, :_TURNED_VIEWS, None]).unbind(-1)
+        x, y = ways[:, None].unbind(-1)
+        turned = torch.stack([x * cosine + y * sine, y * cosine - x * sine], -1)
+        return torch.cat([ways.flatten(1), turned.flatten(1), state], 1)
 
 
 def _direction(ways: Tensor) -> Tensor:

@@ -37,8 +37,6 @@ class DataSettings(Checked):
     """Within a domain, draw equally from each dataset, so that a small one is not drowned out."""
     target_share: float = Field(0.0, ge=0, lt=1)
     """Above 0, the target's share of each batch. Otherwise the domains share it equally."""
-    landmark_weight: float = Field(0.0, ge=0)
-    """Of a loss that puts keypoints on the gripper, and on where a hand's video leads it."""
     reflect_sources: bool = True
     """Mirror half of a source's samples, if its body is a point that is seen from above."""
 
@@ -175,8 +173,8 @@ ENSEMBLE: Values = {
 }
 _REPLAN_SECONDS = 0.5
 
-# Retargeted episodes are all of one style, and so are learned sooner.
-HANDS: Values = {"steps": 3000, "eval_every": 1000, "regress": True, "batch": 40, "target_share": 0.2, "landmark_weight": 2.0}
+# Ours, for a hand's videos. Five episodes of the robot would soon be known by heart.
+_WAYPOINTS: Values = {"steps": 2500, "eval_every": 1250, "executed": 8, "batch": 40, "target_share": 0.2}
 
 _FAST_TRANSFORMER: Values = {
     "seconds": 2,
@@ -244,15 +242,17 @@ _SMOKE: Values = {
 _SMOKE_RESNET: Values = {**_SMOKE, "size": 32, "stages": 1, "depth": 1, "stem_weights": "none"}
 
 PRESETS: Mapping[str, Mapping[str, Values]] = {
-    "fast": {"keypoints": {}, "unet": {}, "ensemble": ENSEMBLE, "transformer": _FAST_TRANSFORMER},
+    "fast": {"keypoints": {}, "waypoints": _WAYPOINTS, "unet": {}, "ensemble": ENSEMBLE, "transformer": _FAST_TRANSFORMER},
     "paper": {
         "keypoints": _PAPER,
+        "waypoints": {**_PAPER, "target_share": _WAYPOINTS["target_share"]},
         "unet": _PAPER,
         "ensemble": {**ENSEMBLE, **_PAPER},
         "transformer": _PAPER_TRANSFORMER,
     },
     "smoke": {
         "keypoints": _SMOKE,
+        "waypoints": _SMOKE,
         "unet": _SMOKE,
         "ensemble": {**ENSEMBLE, **_SMOKE_RESNET, "members": 2},
         "transformer": {**_SMOKE_RESNET, "seconds": 2, "executed": 50},
@@ -290,7 +290,7 @@ def choose_network(
     cameras = f"{target.cameras} cameras" if target.cameras > 1 else "one camera"
     seen = f"the target has {cameras} of {width} by {height} pixels"
     if target.follows_hands:
-        return small, "a hand's videos show what one camera sees"
+        return "waypoints", "a source is video of a hand"
     if target.has_arms:
         return "transformer", "the target's arms have known poses"
     # The small networks see one camera, and of that only the central square.
@@ -323,8 +323,6 @@ def resolve(
     if target and network == "ensemble":
         values["size"] = min(max(*target.picture, 32) // 8 * 8, values["size"])
         values["executed"] = min(max(round(_REPLAN_SECONDS * target.fps), 1), 256)
-    if target and target.follows_hands:
-        values |= {"squeeze": True, **(HANDS if (preset, network) == ("fast", "keypoints") else {})}
     values |= chosen.settings
     if preset == "smoke" and values.get("labeller_steps"):
         values["labeller_steps"] = _SMOKE["steps"]

@@ -21,16 +21,16 @@ from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.core.types import Metrics, Tree
 from crossmimic.data.chunks import ChunkBatch, ChunkDataset
 from crossmimic.models.devices import compiled, precision
-from crossmimic.models.keypoints import KeypointEncoder
 from crossmimic.models.optimizers import restore_optimizer, snapshot_optimizer
 from crossmimic.models.parts import find_part
 from crossmimic.models.soap import Soap
 from crossmimic.models.transformer import DecoderHead
+from crossmimic.models.waypoints import WaypointEncoder
 from crossmimic.training import distributed
 
 # The share of the updates over which a late alignment fades in.
 _FADE = 0.1
-_ANGLE_WEIGHT = 0.5
+_ANGLE_WEIGHT, _WAYPOINT_WEIGHT = 0.5, 2
 # One sample in so many.
 _UNPROMPTED = 4
 
@@ -61,7 +61,7 @@ class CotrainLearner:
             losses = self.losses(batches, align=alpha > 0)
         self._trained.eval()
         # Algorithm 1, lines 21-24: L = L_BC + alpha L_OT. Each domain's own loss is only logged.
-        factors = {"alignment": alpha, "landmark": settings.landmark_weight, "target": 0, "source": 0}
+        factors = {"alignment": alpha, "waypoint": _WAYPOINT_WEIGHT, "target": 0, "source": 0}
         terms = [factor * loss for name, loss in losses.items() if (factor := factors.get(name, 1))]
         self.find_gradients(torch.stack(terms).sum())
         self._step(step)
@@ -97,8 +97,8 @@ class CotrainLearner:
         # Ours: the mean over the samples, where the paper has the sum of its two.
         cloning = torch.stack([n * each for n, each in zip(counts, (target, *sources), strict=True)])
         losses = {"cloning": cloning.sum() / sum(counts), **auxiliary}
-        if self._settings.landmark_weight:
-            losses |= self._landmark_loss(features, batches)
+        if isinstance(self._trained.encoder, WaypointEncoder):
+            losses |= self._waypoint_loss(features, batches)
         if sources:
             losses |= {"target": target, "source": torch.stack(sources).mean()}
         if sources and align and self._alignment is not None:
@@ -127,17 +127,17 @@ class CotrainLearner:
         turning = _masked_mean(errors, known & head.angles)
         return _masked_mean(errors, known & ~head.angles) + _ANGLE_WEIGHT * turning
 
-    def _landmark_loss(
+    def _waypoint_loss(
         self, features: Sequence[Tensor], batches: Sequence[ChunkBatch]
     ) -> dict[str, Tensor]:
-        """Ours, after "Point Policy". Cloning alone is slow to find what to look at."""
+        """Ours, after "Motion Tracks": a retargeted episode says where in the picture it leads."""
         losses = []
         for own, batch in zip(features, batches, strict=True):
             if batch.labels.numel():
-                landmarks = distributed.joined(batch.labels)
-                misses = KeypointEncoder.misses(own, landmarks.nan_to_num())
-                losses.append(_masked_mean(misses, landmarks.isfinite()))
-        return {"landmark": torch.stack(losses).mean()} if losses else {}
+                waypoints = distributed.joined(batch.labels)
+                misses = WaypointEncoder.misses(own, waypoints.nan_to_num())
+                losses.append(_masked_mean(misses, waypoints.isfinite()))
+        return {"waypoint": torch.stack(losses).mean()} if losses else {}
 
     def _align(
         self, loss: nn.Module, features: Sequence[Tensor], batches: Sequence[ChunkBatch]

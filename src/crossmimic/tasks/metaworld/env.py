@@ -19,12 +19,14 @@ from crossmimic.tasks.hand.stage import CORNER, Array, Stage, View
 Observation = dict[str, Array]
 
 _VIEW = View(lookat=(0, 0.69, 0.13), distance=1.1, azimuth=15, elevation=-45, fovy=36)
+# Success comes well short of a goal, and a demonstration should go all the way.
+_FINISHING_STEPS = 12
 # Some tasks draw until the object and its goal are well apart, which a corner may never allow.
 _DRAWS_TO_DOUBLE = 200
 
 
 class MetaWorldEnv(gymnasium.Env[Observation, Vector]):
-    """A learned policy reads the camera and `agent_pos`. The first success earns 1, and ends it.
+    """A learned policy reads the camera and `agent_pos`. The first success earns 1.
 
     In the `corner`, all that a task draws at random comes from the low end of its range.
     """
@@ -56,7 +58,7 @@ class MetaWorldEnv(gymnasium.Env[Observation, Vector]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
-        self._draws = itertools.count()
+        self._draws, self._since_success = itertools.count(), 0
         state, _ = self._env.reset()
         # Until its first step, Meta-World draws some objects and goals where they were before.
         mujoco.mj_forward(self._env.model, self._env.data)
@@ -69,8 +71,9 @@ class MetaWorldEnv(gymnasium.Env[Observation, Vector]):
         state, _, _, truncated, info = env.step(np.clip(action, -1, 1))
         for site in env._target_site_config:
             env._set_pos_site(*site)
-        done = bool(info["success"])
-        return _observed(state), float(done), done, truncated, {"is_success": done}
+        self._since_success += bool(self._since_success or info["success"])
+        reward, done = float(self._since_success == 1), self._since_success > _FINISHING_STEPS
+        return _observed(state), reward, done, truncated, {"is_success": self._since_success > 0}
 
     def render(self) -> Any:
         if self._renderer is None:

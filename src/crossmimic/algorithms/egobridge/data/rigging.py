@@ -15,6 +15,7 @@ from crossmimic.algorithms.egobridge.policy import policy_class
 from crossmimic.core import columns as named
 from crossmimic.core.errors import UserError
 from crossmimic.core.types import ActionMeaning
+from crossmimic.data.action_units import role
 from crossmimic.data.arm_specs import arm_specs
 from crossmimic.data.selection import spread
 from crossmimic.kinematics import rigid
@@ -97,7 +98,9 @@ def find_origins(rigs: Sequence[RigSpec], settings: CotrainSettings) -> dict[str
     return {
         action: state
         for action, state in origins[0].items()
-        if all(
+        # The mean of staying open and of closing would close a gripper little by little.
+        if not (settings.policy == "waypoints" and role(action) == "gripper")
+        and all(
             own.get(action) == state
             for own, rig in zip(origins, built, strict=True)
             if action in rig.body.action_names

@@ -11,7 +11,7 @@ from crossmimic.algorithms.egobridge.data.pictures import Pictures
 from crossmimic.algorithms.egobridge.data.prompts import one_hot
 from crossmimic.algorithms.egobridge.policy import policy_class
 from crossmimic.core.chunk_settings import ChunkSettings
-from crossmimic.core.columns import LANDMARKS
+from crossmimic.core.columns import WAYPOINT_COLUMN
 from crossmimic.core.errors import UserError
 from crossmimic.core.types import Body
 from crossmimic.data.chunks import ChunkBatch
@@ -47,8 +47,8 @@ def read_samples(
             frames, usable = torch.tensor(seen["picture"]), mask.any(1)
             maps = torch.tensor(seen["maps"]) if "maps" in (seen.dtype.names or ()) else None
             head, labels = annotate(rows, frames[:, 0])
-            if LANDMARKS in trajectory.numbers and not labels.numel():
-                labels = torch.tensor(trajectory.numbers[LANDMARKS]).float()[rows]
+            if WAYPOINT_COLUMN in trajectory.numbers and not labels.numel():
+                labels = torch.tensor(trajectory.numbers[WAYPOINT_COLUMN]).float()[rows]
             if usable.any():
                 kept += int(usable.sum())
                 fields = head, frames[:, 1:], states[rows], actions, mask, labels

@@ -11,6 +11,8 @@ from crossmimic.algorithms.egobridge.from_hands.pictures import interpolated
 from crossmimic.algorithms.egobridge.from_hands.teleoperation import Teleoperation
 
 _LONGEST_LAG = 0.3
+# On the state, as shares of its range.
+_JOINT_NOISE, _GRIP_NOISE = 0.03, 0.1
 # An episode is cut into so many stretches. In each, the gripper starts off its path and comes back.
 _STRETCHES, _RECOVERY = 3, 0.12
 
@@ -74,5 +76,11 @@ class Follower:
         else:
             added = wanted + strayed(self._lag) - commands[steps]
         state = displaced(arm.measured, episode.state[steps], path + strayed(0) - episode.places[steps])
+        places = arm.poses(state)[0]
+        # Or a policy would take a joint's least give, or a gripper's creep, for a sign to go on.
+        noise = _JOINT_NOISE * np.ptp(episode.state, axis=0) * (not arm.is_rate)
+        if arm.grip is not None:
+            noise[arm.grip] = _GRIP_NOISE * np.ptp(episode.grip)
+        state += noise * random.standard_normal(state.shape)
         actions = displaced(arm.commanded, episode.actions[steps], added)
-        return Replay(steps, path, arm.poses(state)[0], state, actions, stretch)
+        return Replay(steps, path, places, state, actions, stretch)

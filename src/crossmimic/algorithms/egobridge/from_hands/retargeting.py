@@ -28,11 +28,12 @@ from crossmimic.algorithms.egobridge.from_hands.following import Follower, Repla
 from crossmimic.algorithms.egobridge.from_hands.pictures import interpolated
 from crossmimic.algorithms.egobridge.from_hands.registration import Registration
 from crossmimic.algorithms.egobridge.from_hands.teleoperation import Teleoperation, background
-from crossmimic.core.columns import LANDMARKS
+from crossmimic.core.columns import WAYPOINT_COLUMN
 from crossmimic.core.errors import UserError
 from crossmimic.core.types import Frames, unnamed
 from crossmimic.data.dataset import Stored, file_version
 from crossmimic.data.selection import spread
+from crossmimic.models.waypoints import WAYPOINTS
 from crossmimic.training import console
 
 _MODELS, _EPISODES, _MOST_REPLAYS = 8, 300, 5
@@ -206,18 +207,20 @@ class Retargeting:
             format=RETARGETED,
             stored=stored,
             cameras={camera: self.camera.size[::-1]},
-            columns={**self._robot.dataset.columns, LANDMARKS: unnamed(8)},
+            columns={**self._robot.dataset.columns, WAYPOINT_COLUMN: unnamed(2 * WAYPOINTS)},
             timestamp_fps=None,
             channels_reversed=False,
         )
         return Demonstrations(dataset, self._robot.entry, (camera,))
 
-    def _landmarks(self, model: int, replay: Replay) -> Array:
-        """The first contact until it is made, and the end, each beside the gripper."""
-        is_ahead = replay.steps <= self._steps[model][self.contact.moment]
-        now, path = (self.camera.project(it) / self.camera.size for it in (replay.places, replay.path))
-        contact = np.where(is_ahead[:, None], path[is_ahead][-1], np.nan)
-        return np.hstack([contact, now, np.broadcast_to(path[-1], now.shape), now])
+    def _waypoints(self, model: int, replay: Replay) -> Array:
+        """From the first contact to the end. One that has been passed may no longer show."""
+        moments = np.linspace(self.contact.moment, matching.MOMENTS - 1, WAYPOINTS)
+        rows = np.searchsorted(replay.steps, interpolated(self._steps[model], moments).astype(int))
+        rows[-1] = len(replay.steps) - 1
+        pixels = self.camera.project(interpolated(replay.path, rows)) / self.camera.size
+        is_ahead = np.arange(len(replay.steps))[:, None] <= rows
+        return np.where(is_ahead[..., None], pixels, np.nan).reshape(len(is_ahead), -1)
 
     def _stored(self, match: Match, model: int, random: np.random.Generator) -> Stored:
         dataset, episode = self._robot.dataset, self.episodes[model]
@@ -226,7 +229,7 @@ class Retargeting:
         for keys, vectors in ((dataset.state, replay.state), (dataset.action, replay.actions)):
             ends = np.cumsum([len(dataset.columns[key]) for key in keys or ()])
             numbers |= dict(zip(keys or (), np.split(vectors, ends[:-1], 1), strict=True))
-        numbers[LANDMARKS] = self._landmarks(model, replay)
+        numbers[WAYPOINT_COLUMN] = self._waypoints(model, replay)
         origin = (
             file_version(match.attempt.file),
             dataset.fingerprint(episode.index, self._robot.cameras[0]),

@@ -1,0 +1,53 @@
+"""The network for a hand's videos: from the picture a few waypoints, and from those the actions.
+
+The head sees nothing else of the picture. So it cannot lean on how the arm looks, which retargeted
+episodes have only roughly right.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from crossmimic.models.flow import Residual
+from crossmimic.models.keypoints import KeypointFinder
+
+WAYPOINTS = 3
+_GAIN, _SQUARED_BELOW = 3, 0.1
+
+
+class WaypointEncoder(KeypointFinder):
+    def __init__(self, state_dim: int) -> None:
+        super().__init__(WAYPOINTS)
+        self.feature_dim = 2 * WAYPOINTS + state_dim
+
+    def forward(self, frames: Tensor, state: Tensor) -> Tensor:
+        return torch.cat([_GAIN * self.points(frames).flatten(1), state], 1)
+
+    @staticmethod
+    def misses(features: Tensor, waypoints: Tensor) -> Tensor:
+        """In quarters of the picture. The true `waypoints` are shares of its width and height."""
+        return (features[:, : 2 * WAYPOINTS] / _GAIN - (4 * waypoints - 2)).abs()
+
+
+class RegressionHead(nn.Module):
+    """It gives the one likeliest chunk. For episodes of one style, that is soonest learned."""
+
+    def __init__(self, features: int, chunk: tuple[int, int], width: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Linear(features, width),
+            nn.SiLU(),
+            Residual(width),
+            Residual(width),
+            nn.Linear(width, math.prod(chunk)),
+        )
+        self._chunk = chunk
+
+    def errors(self, features: Tensor, chunks: Tensor) -> Tensor:
+        guess = self.sample(features, 0)
+        return nn.functional.smooth_l1_loss(guess, chunks, reduction="none", beta=_SQUARED_BELOW)
+
+    def sample(self, features: Tensor, temperature: float) -> Tensor:
+        chunks: Tensor = self.layers(features).float().view(-1, *self._chunk)
+        return chunks
