@@ -97,8 +97,8 @@ class CotrainLearner:
         # Ours: the mean over the samples, where the paper has the sum of its two.
         cloning = torch.stack([n * each for n, each in zip(counts, (target, *sources), strict=True)])
         losses = {"cloning": cloning.sum() / sum(counts), **auxiliary}
-        if isinstance(self._trained.encoder, WaypointEncoder):
-            losses |= self._waypoint_loss(features, batches)
+        if self._has_waypoints(batches):
+            losses["waypoint"] = self._waypoint_loss(features, batches)
         if sources:
             losses |= {"target": target, "source": torch.stack(sources).mean()}
         if sources and align and self._alignment is not None:
@@ -116,7 +116,15 @@ class CotrainLearner:
         # Figure 2: one encoder f and one decoder for all bodies. Only the target has wrist cameras.
         frames, wrists = torch.cat([each.images[0] for each in batches]), batches[0].images[1]
         features = policy.features(frames, wrists, dict(enumerate(b.state for b in batches)))
-        return features.float(), known, policy.head.errors(features, chunks.nan_to_num())
+        given = features
+        if self._has_waypoints(batches):
+            parts = zip(features.split([len(each.mask) for each in batches]), batches, strict=True)
+            given = torch.cat([WaypointEncoder.for_head(own, batch.labels) for own, batch in parts])
+        return features.float(), known, policy.head.errors(given, chunks.nan_to_num())
+
+    def _has_waypoints(self, batches: Sequence[ChunkBatch]) -> bool:
+        is_taught = any(each.labels.numel() for each in batches)
+        return is_taught and isinstance(self._trained.encoder, WaypointEncoder)
 
     def _cloning_loss(self, errors: Tensor, known: Tensor) -> Tensor:
         """L_BC of one domain."""
@@ -129,7 +137,7 @@ class CotrainLearner:
 
     def _waypoint_loss(
         self, features: Sequence[Tensor], batches: Sequence[ChunkBatch]
-    ) -> dict[str, Tensor]:
+    ) -> Tensor:
         """Ours, after "Motion Tracks": a retargeted episode says where in the picture it leads."""
         losses = []
         for own, batch in zip(features, batches, strict=True):
@@ -137,7 +145,7 @@ class CotrainLearner:
                 waypoints = distributed.joined(batch.labels)
                 misses = WaypointEncoder.misses(own, waypoints.nan_to_num())
                 losses.append(_masked_mean(misses, waypoints.isfinite()))
-        return {"waypoint": torch.stack(losses).mean()} if losses else {}
+        return torch.stack(losses).mean()
 
     def _align(
         self, loss: nn.Module, features: Sequence[Tensor], batches: Sequence[ChunkBatch]

@@ -173,8 +173,8 @@ def _opened(
     mapping: StrPath | None,
     settings: CotrainSettings,
 ) -> tuple[list[Demonstrations], list[Demonstrations | VideoSource]]:
-    targets, sources = open_all(target, source, mapping, settings.only, settings.skip)
-    return targets, sources if settings.labeller_steps else with_hands(targets[0], sources)
+    opened = open_all(target, source, mapping, settings.only, settings.skip)
+    return opened if settings.labeller_steps else with_hands(*opened)
 
 
 def _settings_for(

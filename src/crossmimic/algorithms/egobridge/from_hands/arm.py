@@ -73,6 +73,9 @@ class Arm:
         poses = _read(self.measured, state)
         return poses[:, :3], Rotation.from_quat(poses[:, 3:], scalar_first=True)
 
+    def grips(self, state: Array) -> Array:
+        return np.zeros(len(state)) if self.grip is None else state[:, self.grip]
+
     def commanded_moves(self, actions: Array) -> Array:
         """At each step. A rate's are in proportion to metres."""
         places = _read(self.commanded, actions)[:, :3]

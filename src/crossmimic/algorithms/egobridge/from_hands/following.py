@@ -14,19 +14,25 @@ _LONGEST_LAG = 0.3
 # On the state, as shares of its range.
 _JOINT_NOISE, _GRIP_NOISE = 0.03, 0.1
 # An episode is cut into so many stretches. In each, the gripper starts off its path and comes back.
-_STRETCHES, _RECOVERY = 3, 0.12
+_STRETCHES, _RECOVERY = 4, 0.08
+# This many metres off, it goes on at half its pace.
+_ASTRAY = 0.015
 
 
 @dataclass(frozen=True)
 class Replay:
-    steps: Array
-    """The episode's own that each is modelled on."""
+    rows: Array
+    """Where each step is in the episode, between that one's own."""
     path: Array
     places: Array
     """The gripper's, which stray from the path."""
     state: Array
     actions: Array
     stretch: Array
+
+    @property
+    def steps(self) -> Array:
+        return self.rows.round().astype(int)
 
 
 class Follower:
@@ -53,34 +59,43 @@ class Follower:
         moves = self._gain * arm.commanded_moves(episode.actions)
         commands = moves.cumsum(0) - moves * arm.is_rate
         led = commands + interpolated(shifts, own + self._lag)
-        # Where the new way is longer, it takes longer.
-        durations = (abs(np.diff(led, axis=0)).max(1) / self._fastest).clip(1)
-        times = np.append(0, durations.cumsum())
-        rows = np.interp(np.arange(round(times[-1]) + 1), times, own)
-        steps, ticks = rows.round().astype(int), np.arange(len(rows))
-
-        starts = np.append(0, np.sort(random.choice(ticks[1:], _STRETCHES - 1)))
-        stretch = np.searchsorted(starts, ticks, "right") - 1
-        offsets = straying[steps[starts], None] * random.standard_normal((_STRETCHES, 3)) * (1, 1, 0.5)
-
-        def strayed(ahead: float) -> Array:
-            left = np.exp(-(ticks + ahead - starts[stretch]) / (_RECOVERY * len(ticks)))
-            return np.asarray(offsets[stretch] * left[:, None])
-
-        path = interpolated(episode.places + shifts, rows)
-        wanted = interpolated(led, rows)
+        # What is added to the way takes time of its own.
+        added = abs(np.gradient(led - commands, axis=0)).max(1)
+        rows, strayed, stretch = _schedule(1 + added / self._fastest, straying, random)
+        steps, decay = rows.round().astype(int), _decay(len(own))
+        path, wanted = interpolated(episode.places + shifts, rows), interpolated(led, rows)
         if arm.is_rate:
             change = np.diff(wanted, axis=0)
-            change = np.vstack([change, change[-1]]) + strayed(1) - strayed(0)
-            added = (change.clip(-self._fastest, self._fastest) - moves[steps]) / self._gain
+            change = np.vstack([change, change[-1]]) + strayed * (decay - 1)
+            changes = (change.clip(-self._fastest, self._fastest) - moves[steps]) / self._gain
         else:
-            added = wanted + strayed(self._lag) - commands[steps]
-        state = displaced(arm.measured, episode.state[steps], path + strayed(0) - episode.places[steps])
+            changes = wanted + strayed * decay ** (1 + self._lag) - commands[steps]
+        state = displaced(arm.measured, episode.state[steps], path + strayed - episode.places[steps])
         places = arm.poses(state)[0]
         # Or a policy would take a joint's least give, or a gripper's creep, for a sign to go on.
         noise = _JOINT_NOISE * np.ptp(episode.state, axis=0) * (not arm.is_rate)
         if arm.grip is not None:
             noise[arm.grip] = _GRIP_NOISE * np.ptp(episode.grip)
         state += noise * random.standard_normal(state.shape)
-        actions = displaced(arm.commanded, episode.actions[steps], added)
-        return Replay(steps, path, places, state, actions, stretch)
+        actions = displaced(arm.commanded, episode.actions[steps], changes)
+        return Replay(rows, path, places, state, actions, stretch)
+
+
+def _schedule(
+    durations: Array, straying: Array, random: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    """For each new step: the episode's own, the gripper's offset from its path, and the stretch."""
+    count, row, found = len(durations), 0.0, []
+    ends = np.append(np.sort(random.uniform(0, count - 1, _STRETCHES - 1)), count - 1)
+    for stretch, end in enumerate(ends):
+        offset = straying[int(min(row, count - 1))] * random.standard_normal(3) * (1, 1, 0.5)
+        while row <= end:
+            found.append((row, offset, stretch))
+            row += 1 / durations[int(row)] / (1 + offset @ offset / _ASTRAY**2)
+            offset = offset * _decay(count)
+    rows, offsets, stretches = map(np.array, zip(*found, strict=True))
+    return rows, offsets, stretches
+
+
+def _decay(steps: int) -> float:
+    return float(np.exp(-1 / (_RECOVERY * steps)))

@@ -3,7 +3,6 @@
 A moment is one of `MOMENTS` places along a reference episode, evenly apart in motion and grip.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numba
@@ -24,7 +23,7 @@ _GRIP = 0.08
 # What each is worth against a difference of direction.
 _OPENING, _PROGRESS, _STALL = 0.7, 1.5, 0.15
 # The spread of a gripper's place beyond what its episodes show, in metres. Tables are level.
-_LEEWAY, _WIDER = np.array([0.04, 0.04, 0.003]), 4
+_LEEWAY, _WIDER = np.array([0.04, 0.04, 0.003]), 6
 
 
 def course(path: Array, grip: Array) -> tuple[Array, Array]:
@@ -141,21 +140,24 @@ def first_contact(scenes: Frames, pinches: Array) -> Contact:
     return Contact(moment, arrival, places, scores > np.median(scores) / 2, Look(mean(places[:, None])[0], window))
 
 
-def lifted(pinch: Array, places: Array, others: Sequence[Array], camera: Camera) -> Array:
+def lifted(pinch: Array, places: Array, others: Array, camera: Camera) -> Array:
     """At each moment, the shift of the gripper's `places` that puts it on the `pinch`'s ray.
 
     One camera gives no depth. Of all such shifts this is the likeliest, by how the robot's `others`
     differ at that moment: not at all in height where they touch the table, and freely in the air.
     """
-    apart = np.array(others) - np.mean(others, 0)
-    spread = np.einsum("emi,emj->mij", apart, apart) / len(others)
-    prior = _WIDER * ndimage.gaussian_filter1d(spread, 2, 0, mode="nearest") + np.diag(_LEEWAY**2)
-    # The likeliest place is the mean of all, not that of this one.
-    shifts = np.mean(others, 0) - places
-    centre = shifts.copy()
-    for _ in range(4):
-        slopes = camera.slopes(places + shifts)
-        gain = prior @ slopes.mT @ np.linalg.inv(slopes @ prior @ slopes.mT + 0.01 * np.eye(2))
-        missed = pinch - camera.project(places + shifts) + np.einsum("mij,mj->mi", slopes, shifts - centre)
-        shifts = centre + np.einsum("mij,mj->mi", gain, missed)
-    return np.asarray(shifts)
+    spread = ndimage.gaussian_filter1d(others.var(0), 2, 0, mode="nearest")
+    prior = (_WIDER * spread + _LEEWAY**2)[..., None] * np.eye(3)
+
+    def nearest(expected: Array) -> Array:
+        found = expected
+        for _ in range(4):
+            slopes = camera.slopes(found)
+            gain = prior @ slopes.mT @ np.linalg.inv(slopes @ prior @ slopes.mT)
+            missed = (pinch - camera.project(found))[..., None] + slopes @ (found - expected)[..., None]
+            found = expected + (gain @ missed)[..., 0]
+        return found
+
+    # Between the two ends, depth is expected to change evenly.
+    first, last = (nearest(others.mean(0)) - places)[[0, -1]]
+    return nearest(places + np.linspace(first, last, len(places))) - places

@@ -13,6 +13,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -36,12 +37,15 @@ from crossmimic.data.selection import spread
 from crossmimic.models.waypoints import WAYPOINTS
 from crossmimic.training import console
 
-_MODELS, _EPISODES, _MOST_REPLAYS = 8, 300, 5
+_MODELS, _EPISODES, _MOST_REPLAYS = 8, 280, 5
 _LEAST_ATTEMPTS = 10
 _LEAST_LIKENESS, _MOST_RESIDUAL, _MOST_COST = 0.1, 0.015, 1.3
 # In metres: how far a replay may start off its path, on the way to the first contact and after it.
-_STRAYING = 0.025, 0.008
+_STRAYING = 0.025, 0.01
 _SMOOTHED_MOMENTS = 4
+# Each replay's scene is lit anew, by this spread of its gamma and of each colour's gain.
+_RELIT = 0.2, 0.04, 0.04, 0.04
+_COLUMNS = {WAYPOINT_COLUMN: unnamed(2 * WAYPOINTS)}
 
 
 @dataclass(frozen=True)
@@ -132,10 +136,14 @@ class Retargeting:
         grips = np.concatenate([each.grip for each in self.episodes])
         ranges = [np.ptp(each.grip) for each in self.episodes]
         is_used = bool(np.median(ranges) > 0.2 * abs(grips).max())
-        robots = [(project(it.places), is_used * _shares(it.grip)) for it in self.episodes]
-        usual = np.argsort([each.way[-1] for each in self.episodes])[len(robots) // 2]
-        _, reference = matching.course(*robots[usual])
-        self._steps = [matching.matched(reference, *each)[0] for each in robots]
+        usual = sorted(self.episodes, key=lambda each: each.way[-1])[len(self.episodes) // 2]
+        _, reference = matching.course(project(usual.places), is_used * _shares(usual.grip))
+
+        def moments(places: Array, grip: Array) -> Array:
+            return matching.matched(reference, project(places), is_used * _shares(grip))[0]
+
+        self._moments = moments
+        self._steps = [moments(each.places, each.grip) for each in self.episodes]
         self._places = [*map(interpolated, (each.places for each in self.episodes), self._steps)]
 
         def match(attempt: Attempt, sign: int) -> Match:
@@ -168,15 +176,14 @@ class Retargeting:
     def replay(self, match: Match, model: int, random: np.random.Generator) -> Replay:
         """The way to the first contact is the robot's own. From there on, the hand leads."""
         episode, steps, contact = self.episodes[model], self._steps[model], self.contact.moment
-        shifts = matching.lifted(match.pinch, self._places[model], self._places, self.camera)
+        others = np.array(self._places)[:, contact:]
+        shifts = matching.lifted(match.pinch[contact:], others[model], others, self.camera)
         # While the hand is lost, the robot's own way is kept to.
-        is_seen = match.attempt.is_seen[match.rows.round().astype(int)]
-        known = np.union1d(np.flatnonzero(is_seen[contact:]) + contact, [contact])
-        moments = np.arange(contact, matching.MOMENTS)
+        is_seen = match.attempt.is_seen[match.rows[contact:].round().astype(int)]
+        known, moments = np.union1d(np.flatnonzero(is_seen), [0]), np.arange(len(shifts))
         bridged = interpolated(shifts[known], np.interp(moments, known, np.arange(len(known))))
         smooth = ndimage.gaussian_filter1d(bridged, _SMOOTHED_MOMENTS, 0, mode="nearest")
-        held = np.exp(-np.square(np.arange(len(smooth)) / (2 * _SMOOTHED_MOMENTS)))[:, None]
-        smooth += held * (shifts[contact] - smooth[0])
+        smooth += np.exp(-np.square(moments / (2 * _SMOOTHED_MOMENTS)))[:, None] * (shifts[0] - smooth[0])
         own = np.arange(len(episode.places))
         by_step = interpolated(smooth, np.interp(own, steps[contact:], np.arange(len(smooth))))
         # It is over the object before it comes down on it.
@@ -185,8 +192,10 @@ class Retargeting:
         straying = np.interp(own / max(steps[contact], 1), (0, 0.3, 0.9), (_STRAYING[1], *_STRAYING))
         return self._follower.replay(episode, by_step * arrived[:, None], straying, random)
 
-    def frames(self, match: Match, model: int, replay: Replay) -> Iterator[Frames]:
-        scenes = self.registration.scenes(match.attempt)
+    def frames(self, match: Match, model: int, replay: Replay, light: Array) -> Iterator[Frames]:
+        gamma, *gains = light
+        curves = (255 * np.linspace(0, 1, 256)[:, None] ** gamma * gains).clip(0, 255).astype(np.uint8)
+        scenes = curves[self.registration.scenes(match.attempt), [0, 1, 2]]
         moments = np.interp(replay.steps, self._steps[model], np.arange(matching.MOMENTS))
         shares = interpolated(match.rows, moments) / (len(match.attempt.times) - 1)
         shown = (shares * (len(scenes) - 1)).astype(int)
@@ -207,29 +216,38 @@ class Retargeting:
             format=RETARGETED,
             stored=stored,
             cameras={camera: self.camera.size[::-1]},
-            columns={**self._robot.dataset.columns, WAYPOINT_COLUMN: unnamed(2 * WAYPOINTS)},
+            columns={**self._robot.dataset.columns, **_COLUMNS},
             timestamp_fps=None,
             channels_reversed=False,
         )
         return Demonstrations(dataset, self._robot.entry, (camera,))
 
-    def _waypoints(self, model: int, replay: Replay) -> Array:
-        """From the first contact to the end. One that has been passed may no longer show."""
-        moments = np.linspace(self.contact.moment, matching.MOMENTS - 1, WAYPOINTS)
-        rows = np.searchsorted(replay.steps, interpolated(self._steps[model], moments).astype(int))
-        rows[-1] = len(replay.steps) - 1
-        pixels = self.camera.project(interpolated(replay.path, rows)) / self.camera.size
-        is_ahead = np.arange(len(replay.steps))[:, None] <= rows
-        return np.where(is_ahead[..., None], pixels, np.nan).reshape(len(is_ahead), -1)
+    def labelled(self, robot: Demonstrations) -> Demonstrations:
+        """The robot's own episodes with their waypoints, which show how its real pictures look."""
+        dataset, arm, stored = robot.dataset, self._follower.arm, []
+        for index, each in enumerate(dataset.stored):
+            state, _ = dataset.vectors(index, numbers := dataset.numbers(index))
+            places = arm.poses(state)[0]
+            steps = self._moments(places, arm.grips(state))
+            numbers = {**numbers, WAYPOINT_COLUMN: self._waypoints(places, steps)}
+            stored.append(replace(each, numbers=partial(dict, numbers)))
+        return replace(robot, dataset=replace(dataset, stored=stored, columns={**dataset.columns, **_COLUMNS}))
+
+    def _waypoints(self, path: Array, steps: Array) -> Array:
+        """From the first contact to the end, by each moment's step. A passed one may not show."""
+        rows = interpolated(steps, np.linspace(self.contact.moment, len(steps) - 1, WAYPOINTS))
+        pixels = self.camera.project(interpolated(path, rows)) / self.camera.size
+        is_ahead = np.arange(len(path))[:, None] <= np.ceil(rows)
+        return np.where(is_ahead[..., None], pixels, np.nan).reshape(len(path), -1)
 
     def _stored(self, match: Match, model: int, random: np.random.Generator) -> Stored:
         dataset, episode = self._robot.dataset, self.episodes[model]
-        replay = self.replay(match, model, random)
+        replay, light = self.replay(match, model, random), np.exp(random.normal(0, _RELIT))
         numbers = {key: each[replay.steps] for key, each in episode.numbers.items()}
         for keys, vectors in ((dataset.state, replay.state), (dataset.action, replay.actions)):
             ends = np.cumsum([len(dataset.columns[key]) for key in keys or ()])
             numbers |= dict(zip(keys or (), np.split(vectors, ends[:-1], 1), strict=True))
-        numbers[WAYPOINT_COLUMN] = self._waypoints(model, replay)
+        numbers[WAYPOINT_COLUMN] = self._waypoints(replay.path, np.searchsorted(replay.rows, self._steps[model]))
         origin = (
             file_version(match.attempt.file),
             dataset.fingerprint(episode.index, self._robot.cameras[0]),
@@ -239,7 +257,7 @@ class Retargeting:
             str(match.attempt),
             len(replay.steps),
             numbers=lambda: numbers,
-            frames=lambda _: self.frames(match, model, replay),
+            frames=lambda _: self.frames(match, model, replay, light),
             cameras=self._robot.cameras[:1],
             task=dataset.tasks(episode.index)[0],
             # A gap keeps a chunk from running on into the next stretch.

@@ -14,6 +14,8 @@ from crossmimic.data.selection import spread
 from crossmimic.hands.tracking import could_show_hands
 from crossmimic.training import console
 
+Sources = list[Demonstrations | VideoSource]
+
 MAX_ATTEMPTS = 1000
 _GLANCED_AT, _MOST_NAMED = 5, 5
 UNKNOWN_ARM = (
@@ -22,20 +24,17 @@ UNKNOWN_ARM = (
 )
 
 
-def with_hands(
-    robot: Demonstrations, sources: Sequence[Demonstrations | VideoSource]
-) -> list[Demonstrations | VideoSource]:
+def with_hands(targets: list[Demonstrations], sources: Sources) -> tuple[list[Demonstrations], Sources]:
     """Videos of a hand become the robot's episodes. Others stay, with a remark on why."""
     videos = [each for each in sources if isinstance(each, VideoSource)]
-    remarks = {each.path: _why_not(robot, each) for each in videos}
-    if all(remarks.values()):
-        return [replace(it, remark=remarks[it.path]) if isinstance(it, VideoSource) else it for it in sources]
-    for remark in filter(None, remarks.values()):
-        raise UserError(f"{remark}The other videos show one. Leave these out.")
-    return [
-        retarget(robot, it.path, it.files).demonstrations() if isinstance(it, VideoSource) else it
-        for it in sources
-    ]
+    recorded = [each for each in sources if not isinstance(each, VideoSource)]
+    videos = [replace(each, remark=_why_not(targets[0], each)) for each in videos]
+    if all(each.remark for each in videos):
+        return targets, [*recorded, *videos]
+    for each in (each for each in videos if each.remark):
+        raise UserError(f"{each.remark}The other videos show one. Leave these out.")
+    made = [retarget(targets[0], each.path, each.files) for each in videos]
+    return [*map(made[0].labelled, targets)], [*recorded, *(each.demonstrations() for each in made)]
 
 
 def _why_not(robot: Demonstrations, source: VideoSource) -> str:

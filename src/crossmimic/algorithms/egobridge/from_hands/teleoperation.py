@@ -38,8 +38,7 @@ class Teleoperation:
         if np.ptp(places, axis=0).max() < _LEAST_WAY:
             raise UserError(f"The gripper hardly moves in {name}. Leave it out, with --skip.")
         frames = np.stack([shrunk(each, _SIDE) for each in dataset.frames(index, robot.cameras[0])])
-        grip = np.zeros(len(state)) if arm.grip is None else state[:, arm.grip]
-        return cls(index, numbers, state, actions, frames, places, turns, grip)
+        return cls(index, numbers, state, actions, frames, places, turns, arm.grips(state))
 
     @property
     def way(self) -> Array:
