@@ -88,7 +88,7 @@ def test_the_demo_ends_with_the_return_and_the_report(cli, tmp_path, monkeypatch
 
 @pytest.mark.slow
 def test_the_cotraining_demo_compares_two_runs_in_every_setting(cli, tmp_path, monkeypatch):
-    one = [each.model_copy(update={"episodes": 1}) for each in TABLES["pusht"].recordings]
+    one = [each.model_copy(update={"episodes": 1}) for each in TABLES["pusht"].recordings("base")]
     small = TABLES["pusht"].model_copy(update={"target": one[0], "sources": (one[2],)})
     monkeypatch.setitem(TABLES, "pusht", small)
     shrink_demo(monkeypatch, episodes=1, overrides={"preset": "smoke", "steps": 2})

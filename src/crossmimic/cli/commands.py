@@ -96,7 +96,7 @@ def cotrain(**options: Any) -> None:
     _train(cotrain, **options)
 
 
-@command("[video|cotrain]", flags="route --out --seed")
+@command("[video|cotrain|hand]", flags="route --out --seed")
 def demo(route: str, out: str | None = None, **options: Any) -> None:
     """Record demonstrations, and learn from them by either route.
 
@@ -107,7 +107,7 @@ def demo(route: str, out: str | None = None, **options: Any) -> None:
     if route == "video":
         _conclude(video_demo(out, **options))
         return
-    for run, outcomes in cotrain_demo(out, **options).items():
+    for run, outcomes in cotrain_demo(out, name=route, **options).items():
         rates = ", ".join(f"{each.success:.0%} on {name}" for name, each in outcomes.items())
         print(f"{run.name} succeeds: {rates}\n  Report: {run / 'report.html'}")
 

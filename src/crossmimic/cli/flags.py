@@ -29,7 +29,9 @@ def _json_object(text: str) -> dict[str, Any]:
 FLAGS = {
     "path": Flag("PATH", "A file, a folder, or a dataset's id on the Hub."),
     "paths": Flag("PATH", "Datasets, or videos of a hand.", nargs="+"),
-    "route": Flag("", "Default: video.", nargs="?", choices=["video", "cotrain"], default="video"),
+    "route": Flag(
+        "", "Default: video.", nargs="?", choices=["video", "cotrain", "hand"], default="video"
+    ),
     "run": Flag("RUN", "The folder of a run, or hf://OWNER/NAME."),
     "runs": Flag("RUN", "With several, the curves compare them.", nargs="+"),
     "table": Flag("FILE", "A TOML file of methods, seeds, and a task or data."),

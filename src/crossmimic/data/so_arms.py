@@ -28,7 +28,9 @@ def so_arm(dataset: Dataset, entry: Entry) -> ArmSpec | None:
     urdf = files("crossmimic.kinematics").joinpath("so101.urdf").read_text("utf-8")
     arm = ArmSpec(side="right", urdf=urdf, link="pinch", joints=names, calibrated=False)
     part = JointPart(arm, body.action_names, {}, (1, 1))
-    actions = np.concatenate([dataset.vectors(i, dataset.numbers(i))[1] for i in range(len(dataset))])
+    actions = np.concatenate(
+        [dataset.vectors(i, dataset.numbers(i))[1] for i in range(len(dataset))]
+    )
     # Where degrees cannot be told from shares of the range, they are within a tenth of each other.
     unit = entry.unit if isinstance(entry.unit, str) else angle_unit(actions[:, part.columns])
     conversions = {}
@@ -42,4 +44,6 @@ def so_arm(dataset: Dataset, entry: Entry) -> ArmSpec | None:
     low = np.minimum(angles.min(0), part.chain.low.numpy())
     high = np.maximum(angles.max(0), part.chain.high.numpy())
     limits = tuple(zip(low.tolist(), high.tolist(), strict=True))
-    return arm.model_copy(update={"commanded": conversions, "measured": conversions, "limits": limits})
+    return arm.model_copy(
+        update={"commanded": conversions, "measured": conversions, "limits": limits}
+    )

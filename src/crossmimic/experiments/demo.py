@@ -34,10 +34,13 @@ class _VideoDemo(Checked):
 class _CotrainDemo(Checked):
     table: str
     """The one whose recordings and settings it takes."""
-    look: str
+    settings: tuple[str, ...]
+    recording: str
+    """What to say of the first step."""
+    look: str = "default"
     """That of the learning curve."""
     episodes: int
-    overrides: Mapping[str, Any]
+    overrides: Mapping[str, Any] = {}
 
 
 def video_demo(out: StrPath | None, seed: int = 0) -> Path:
@@ -52,13 +55,16 @@ def video_demo(out: StrPath | None, seed: int = 0) -> Path:
     return imitate(folder / "videos", demo.env, folder / "run", seed=seed, **demo.overrides)
 
 
-def cotrain_demo(out: StrPath | None, seed: int = 0) -> Outcomes:
-    """Learn a task without and with another body's episodes."""
-    demo, folder = _CotrainDemo.parse(read_toml(DEMO_FILES["cotrain"])), _folder(out, seed)
+def cotrain_demo(out: StrPath | None, seed: int = 0, name: str = "cotrain") -> Outcomes:
+    """Learn a task without and with another body's demonstrations."""
+    demo, folder = _CotrainDemo.parse(read_toml(DEMO_FILES[name])), _folder(out, seed)
     table, pool = TABLES[demo.table], Pool(min(free_cores(), 2))
     assert isinstance(table, CotrainTable)
-    data = {folder / "data" / f"{each.env}_{each.look}": each for each in table.recordings}
-    console.say("1/2  Recording the robot in one look, and another body in several.")
+    data = {
+        folder / "data" / f"{each.env}_{each.embodiment or each.look}": each
+        for each in table.recordings(demo.settings[0])
+    }
+    console.say(f"1/2  {demo.recording}")
     pool.run([partial(_record, path, each) for path, each in data.items()], console.say)
     console.say("2/2  Learning for the robot: from its own episodes, and from all.")
     outcomes: Outcomes = {folder / method: {} for method in ("target-only", "egobridge")}
@@ -78,10 +84,11 @@ def _learn(
 ) -> Outcomes:
     target, *source = datasets
     console.share(run.name)
-    given = {"method": run.name, "seed": seed, "background": False, **demo.overrides}
-    cotrain(target, run, source=source, env=table.env, look=demo.look, **given)
+    method, own = table.variant(run.name)
+    given = {**own, "method": method, "seed": seed, "background": False, **demo.overrides}
+    cotrain(target, run, source=source, env=table.env_of(demo.settings[0]), look=demo.look, **given)
     score = partial(evaluate, run, episodes=demo.episodes)
-    return {run: {name: score(look=each.look) for name, each in table.settings.items()}}
+    return {run: {name: score(look=table.settings[name].look) for name in demo.settings}}
 
 
 def _folder(out: StrPath | None, seed: int) -> Path:

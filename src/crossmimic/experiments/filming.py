@@ -24,6 +24,7 @@ def film(recording: Recording, folder: Path, env_kwargs: Mapping[str, Any] = {})
             seed=recording.seed,
             format=recording.format,
             expert=recording.expert,
+            embodiment=recording.embodiment,
             size=recording.size,
         )
         return

@@ -67,8 +67,8 @@ class Plan:
             recordings = [it for each in footage for it in each.values() if not isinstance(it, str)]
             shown = [name for name in used if isinstance(table.videos_of(name), int)]
         else:
-            recordings = table.recordings
-            shown = [*used] if table.env and find_task(table.env).expert else []
+            recordings = [each for name in used for each in table.recordings(name)]
+            shown = [name for name in used if (env := table.env_of(name)) and find_task(env).expert]
         return [
             *(partial(self._record, each) for each in dict.fromkeys(recordings)),
             *(partial(self._score_player, "expert", name) for name in shown),
@@ -86,19 +86,25 @@ class Plan:
         method, options = cotraining_method(method)
         own = {**options, **own}
         cotrain_settings.resolve(method, self.preset, own | {"seed": seed})
-        if not (target := self.data if table.brought else self._path(table.target)):
-            raise UserError(f"This table learns from {table.target}. Give --data.")
-        home = Path(target) if isinstance(table.target, Recording) else table.folder
-        start = partial(
-            cotrain,
-            target,
-            source=[*map(self._path, table.sources)],
-            mapping=home / Path(table.mapping).expanduser() if table.mapping else None,
-            method=method,
-            **self._scene(next(iter(table.settings))),
-            **own,
-        )
-        return [partial(self._train, start, table.env or "data", variant, seed, settings)]
+        jobs: list[Job] = []
+        for env in dict.fromkeys(map(table.env_of, settings)):
+            first = next(name for name in table.settings if table.env_of(name) == env)
+            given, *sources = map(self._path, table.data_of(first))
+            if not (target := self.data if table.brought else given):
+                raise UserError(f"This table learns from {table.target}. Give --data.")
+            home = Path(target) if isinstance(table.target, Recording) else table.folder
+            start = partial(
+                cotrain,
+                target,
+                source=sources,
+                mapping=home / Path(table.mapping).expanduser() if table.mapping else None,
+                method=method,
+                **self._scene(first),
+                **own,
+            )
+            scored = [name for name in settings if table.env_of(name) == env]
+            jobs.append(partial(self._train, start, env or "data", variant, seed, scored))
+        return jobs
 
     def _imitate(self, variant: str, seed: int, name: str) -> list[Result]:
         suffixed, given, cloned = self.table.variant(variant)[0], self._overrides(name, variant), []
@@ -181,7 +187,16 @@ class Plan:
     def _folder(self, each: Recording) -> Path:
         skill = each.expert if each.expert in (None, "random") else _digest(each.expert)
         kwargs = self.table.env_kwargs and _digest(self.table.env_kwargs)
-        parts = each.env, kwargs, each.look, each.camera, skill, each.size, each.format
+        parts = (
+            each.env,
+            kwargs,
+            each.look,
+            each.embodiment,
+            each.camera,
+            skill,
+            each.size,
+            each.format,
+        )
         return self._named(*filter(None, parts), self._count(each.episodes))
 
     def _named(self, *parts: object) -> Path:

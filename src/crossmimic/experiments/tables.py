@@ -30,6 +30,7 @@ class Recording(Checked):
     """One of `cameras.CAMERAS`, or the plain one."""
     expert: str | None = None
     """As `record` takes it. By default the task's own."""
+    embodiment: str | None = None
     size: int | None = None
     format: str | None = None
 
@@ -54,6 +55,12 @@ class ImitationSetting(Setting):
     expert: str | None = None
     camera: str = ""
     overrides: Values = {}
+
+
+class CotrainSetting(Setting):
+    """With an `env` of its own, it has its own runs, on the table's recordings made there."""
+
+    env: str | None = None
 
 
 class Table(Checked):
@@ -132,7 +139,7 @@ class ImitationTable(Table):
 class CotrainTable(Table):
     """Each run is scored in every setting or, without an `env`, on held-out episodes."""
 
-    settings: Mapping[Name, Setting] = Field(min_length=1)
+    settings: Mapping[Name, CotrainSetting] = Field(min_length=1)
     target: Recording | Place
     """Or its path."""
     brought: bool = False
@@ -141,9 +148,19 @@ class CotrainTable(Table):
     mapping: str = ""
     """Where the target is recorded, a file in its folder."""
 
-    @property
-    def recordings(self) -> list[Recording]:
-        return [each for each in (self.target, *self.sources) if isinstance(each, Recording)]
+    def env_of(self, setting: str) -> str | None:
+        return self.settings[setting].env or self.env
+
+    def data_of(self, setting: str) -> list[Recording | str]:
+        """The target, and then the sources."""
+        moved = {"env": env} if (env := self.settings[setting].env) else {}
+        return [
+            each.model_copy(update=moved) if isinstance(each, Recording) else each
+            for each in (self.target, *self.sources)
+        ]
+
+    def recordings(self, setting: str) -> list[Recording]:
+        return [each for each in self.data_of(setting) if isinstance(each, Recording)]
 
 
 def read_table(given: StrPath | Values) -> ImitationTable | CotrainTable:

@@ -57,7 +57,9 @@ class ChunkPolicy(nn.Module):
         chunk, anchor = (network.horizon, len(shared.action_names)), None
         layouts = [layout(body, shared, network, spec.inputs.tasks) for body in self.bodies]
         dims = [len(each.state_names) for each in layouts]
-        self.encoder: KeypointEncoder | WaypointEncoder | ResNetEncoder | EnsembleEncoder | TransformerEncoder
+        self.encoder: (
+            KeypointEncoder | WaypointEncoder | ResNetEncoder | EnsembleEncoder | TransformerEncoder
+        )
         self.head: FlowHead | RegressionHead | DiffusionHead | EnsembleHead | DecoderHead
         if network.policy == "keypoints":
             anchor = _anchor(self.bodies)

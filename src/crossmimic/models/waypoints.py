@@ -25,15 +25,6 @@ class WaypointEncoder(KeypointFinder):
         return torch.cat([_GAIN * self.points(frames).flatten(1), state], 1)
 
     @staticmethod
-    def for_head(features: Tensor, waypoints: Tensor) -> Tensor:
-        """Where the true `waypoints` teach the encoder, cloning must not bend it to other ends.
-
-        One that has been passed is swapped for another sample's, so that the head ignores it.
-        """
-        is_passed = nn.functional.pad(waypoints, (0, features.shape[1] - waypoints.shape[1])).isnan()
-        return features.roll(1, 0).where(is_passed, features).detach()
-
-    @staticmethod
     def misses(features: Tensor, waypoints: Tensor) -> Tensor:
         """In quarters of the picture. The true `waypoints` are shares of its width and height."""
         return (features[:, : 2 * WAYPOINTS] / _GAIN - (4 * waypoints - 2)).abs()

@@ -14,5 +14,10 @@ TABLE_FILES = {
     "pusht-human": _TASKS / "pusht/pusht-human.toml",
     "drawer": _TASKS / "drawer/drawer.toml",
     "drawer-video": _TASKS / "drawer/drawer-video.toml",
+    "hands": _TASKS / "hand/hands.toml",
 }
-DEMO_FILES = {"video": _TASKS / "dm_control/demo.toml", "cotrain": _TASKS / "pusht/demo.toml"}
+DEMO_FILES = {
+    "video": _TASKS / "dm_control/demo.toml",
+    "cotrain": _TASKS / "pusht/demo.toml",
+    "hand": _TASKS / "hand/demo.toml",
+}

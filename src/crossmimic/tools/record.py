@@ -136,7 +136,9 @@ def record(
         if embodiment == "hand" and task.studio:
             with closing(task.studio(scene, policy, size, seed)) as studio:
                 for index, episode_seed in enumerate(seeds):
-                    write_video(_video(folder, index), studio.film(episode_seed), studio.fps, crf=23)
+                    write_video(
+                        _video(folder, index), studio.film(episode_seed), studio.fps, crf=23
+                    )
                     show(index + 1)
             # Only successes are filmed.
             return [1.0] * episodes

@@ -174,7 +174,13 @@ ENSEMBLE: Values = {
 _REPLAN_SECONDS = 0.5
 
 # Ours, for a hand's videos. Five episodes of the robot would soon be known by heart.
-_WAYPOINTS: Values = {"steps": 2500, "eval_every": 1250, "executed": 8, "batch": 40, "target_share": 0.2}
+_WAYPOINTS: Values = {
+    "steps": 1500,
+    "eval_every": 750,
+    "executed": 8,
+    "batch": 40,
+    "target_share": 0.2,
+}
 
 _FAST_TRANSFORMER: Values = {
     "seconds": 2,
@@ -242,7 +248,13 @@ _SMOKE: Values = {
 _SMOKE_RESNET: Values = {**_SMOKE, "size": 32, "stages": 1, "depth": 1, "stem_weights": "none"}
 
 PRESETS: Mapping[str, Mapping[str, Values]] = {
-    "fast": {"keypoints": {}, "waypoints": _WAYPOINTS, "unet": {}, "ensemble": ENSEMBLE, "transformer": _FAST_TRANSFORMER},
+    "fast": {
+        "keypoints": {},
+        "waypoints": _WAYPOINTS,
+        "unet": {},
+        "ensemble": ENSEMBLE,
+        "transformer": _FAST_TRANSFORMER,
+    },
     "paper": {
         "keypoints": _PAPER,
         "waypoints": {**_PAPER, "target_share": _WAYPOINTS["target_share"]},

@@ -95,9 +95,11 @@ class CotrainLearner:
         )
         target, *sources = map(self._cloning_loss, errors, known)
         # Ours: the mean over the samples, where the paper has the sum of its two.
-        cloning = torch.stack([n * each for n, each in zip(counts, (target, *sources), strict=True)])
+        cloning = torch.stack(
+            [n * each for n, each in zip(counts, (target, *sources), strict=True)]
+        )
         losses = {"cloning": cloning.sum() / sum(counts), **auxiliary}
-        if self._has_waypoints(batches):
+        if isinstance(self._trained.encoder, WaypointEncoder) and batches[0].labels.numel():
             losses["waypoint"] = self._waypoint_loss(features, batches)
         if sources:
             losses |= {"target": target, "source": torch.stack(sources).mean()}
@@ -116,15 +118,7 @@ class CotrainLearner:
         # Figure 2: one encoder f and one decoder for all bodies. Only the target has wrist cameras.
         frames, wrists = torch.cat([each.images[0] for each in batches]), batches[0].images[1]
         features = policy.features(frames, wrists, dict(enumerate(b.state for b in batches)))
-        given = features
-        if self._has_waypoints(batches):
-            parts = zip(features.split([len(each.mask) for each in batches]), batches, strict=True)
-            given = torch.cat([WaypointEncoder.for_head(own, batch.labels) for own, batch in parts])
-        return features.float(), known, policy.head.errors(given, chunks.nan_to_num())
-
-    def _has_waypoints(self, batches: Sequence[ChunkBatch]) -> bool:
-        is_taught = any(each.labels.numel() for each in batches)
-        return is_taught and isinstance(self._trained.encoder, WaypointEncoder)
+        return features.float(), known, policy.head.errors(features, chunks.nan_to_num())
 
     def _cloning_loss(self, errors: Tensor, known: Tensor) -> Tensor:
         """L_BC of one domain."""
@@ -135,9 +129,7 @@ class CotrainLearner:
         turning = _masked_mean(errors, known & head.angles)
         return _masked_mean(errors, known & ~head.angles) + _ANGLE_WEIGHT * turning
 
-    def _waypoint_loss(
-        self, features: Sequence[Tensor], batches: Sequence[ChunkBatch]
-    ) -> Tensor:
+    def _waypoint_loss(self, features: Sequence[Tensor], batches: Sequence[ChunkBatch]) -> Tensor:
         """Ours, after "Motion Tracks": a retargeted episode says where in the picture it leads."""
         losses = []
         for own, batch in zip(features, batches, strict=True):

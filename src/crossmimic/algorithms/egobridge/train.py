@@ -59,7 +59,7 @@ def cotrain(
         env_kwargs: for that environment's constructor.
         look: its appearance.
         method: one that `crossmimic cotrain --help` lists. By default `egobridge`; where a source
-            has neither actions nor a hand, `egobridge-video`; and where there is none, `target-only`.
+            has neither actions nor a hand, `egobridge-video`; and without one, `target-only`.
         preset: `fast`, `paper` or `smoke`.
         overrides: any setting of `crossmimic cotrain --help-all`, such as `steps` or `seed`.
 
@@ -185,7 +185,9 @@ def _settings_for(
     overrides: Mapping[str, Any],
 ) -> CotrainSettings:
     robot = targets[0]
-    hands = any(isinstance(it, Demonstrations) and it.dataset.format == RETARGETED for it in sources)
+    hands = any(
+        isinstance(it, Demonstrations) and it.dataset.format == RETARGETED for it in sources
+    )
     picture = robot.dataset.cameras[robot.cameras[0]]
     target = Target(picture, len(robot.cameras), bool(robot.sides), robot.dataset.fps, hands)
     network, reason = choose_network(method, preset, overrides, target)

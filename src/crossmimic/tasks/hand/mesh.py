@@ -74,7 +74,9 @@ def _content() -> bytes:
             "from a computer that has it."
         ) from error
     if not _is_genuine(content):
-        raise UserError(f"{registry} has an altered {_PACKAGE}. Set NPM_CONFIG_REGISTRY to another.")
+        raise UserError(
+            f"{registry} has an altered {_PACKAGE}. Set NPM_CONFIG_REGISTRY to another."
+        )
     with replacing(file) as draft:
         draft.write_bytes(content)
     return content

@@ -32,7 +32,10 @@ class Puppet:
         self._names = [f"hand {joint}" for joint in range(len(mesh.joints))]
         bones = [spec.worldbody.add_body(name=name) for name in self._names]
         wrist = np.array([0, 0.01, 0, 0, 0.08, 0])
-        for reach, radius, colour in ((wrist, 0.026, _SKIN), (wrist * 9, 0.036, (0.2, 0.25, 0.4, 1))):
+        for reach, radius, colour in (
+            (wrist, 0.026, _SKIN),
+            (wrist * 9, 0.036, (0.2, 0.25, 0.4, 1)),
+        ):
             bones[0].add_geom(
                 type=mujoco.mjtGeom.mjGEOM_CAPSULE, fromto=reach, size=[radius] * 3, rgba=colour
             )
@@ -71,11 +74,15 @@ class Puppet:
     def _joints(self, share: float, thumb: Array) -> tuple[Array, Array]:
         bends = np.zeros((len(self._rest), 3))
         bends[_FIRSTS[0]] = thumb
-        for first, curl in zip(_FIRSTS[1:], (1 - share) * _CURLS[0] + share * _CURLS[1], strict=True):
+        for first, curl in zip(
+            _FIRSTS[1:], (1 - share) * _CURLS[0] + share * _CURLS[1], strict=True
+        ):
             bends[first + 1 : first + 4, 2] = -np.radians(curl)
         places, turns = self._rest.copy(), Rotation.from_rotvec(bends).as_matrix()
         for joint in range(1, len(places)):
             parent = 0 if joint in _FIRSTS else joint - 1
-            places[joint] = places[parent] + turns[parent] @ (self._rest[joint] - self._rest[parent])
+            places[joint] = places[parent] + turns[parent] @ (
+                self._rest[joint] - self._rest[parent]
+            )
             turns[joint] = turns[parent] @ turns[joint]
         return places, turns

@@ -1,4 +1,4 @@
-"""Film a hand that does what a script makes the hidden robot do, at its own pace and by its own way."""
+"""Film a hand that does what the hidden robot does, at its own pace and by its own way."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -40,7 +40,9 @@ class Studio:
         for body, parent in enumerate(model.body_parentid):
             in_arm[body] |= in_arm[parent]
         # MuJoCo draws only the first three groups.
-        model.geom_group[in_arm[model.geom_bodyid]] = model.site_group[in_arm[model.site_bodyid]] = 5
+        model.geom_group[in_arm[model.geom_bodyid]] = model.site_group[
+            in_arm[model.site_bodyid]
+        ] = 5
         self._phone = Phone(model, self._stage.view, size, np.random.default_rng(seed))
         self.close = self._phone.close
 
@@ -80,7 +82,9 @@ class Studio:
                         break
             if info["is_success"]:
                 return {key: np.array([each[key] for each in moments]) for key in moments[0]}
-        raise UserError(f"The expert failed {_TRIES} times in a row. Give a better one as --expert.")
+        raise UserError(
+            f"The expert failed {_TRIES} times in a row. Give a better one as --expert."
+        )
 
 
 def _pace(take: dict[str, Array], count: int, random: np.random.Generator) -> Array:
@@ -92,7 +96,9 @@ def _pace(take: dict[str, Array], count: int, random: np.random.Generator) -> Ar
     effort *= np.exp(0.3 * _noise(len(effort), 1, len(effort) / 8, random)[:, 0])
     time = np.linspace(0, 1, count)
     eased = (time + time**2 * (3 - 2 * time)) / 2
-    return np.interp(eased * effort.sum(), np.append(0, effort.cumsum()), np.arange(len(effort) + 1))
+    return np.interp(
+        eased * effort.sum(), np.append(0, effort.cumsum()), np.arange(len(effort) + 1)
+    )
 
 
 def _detour(path: Array, steps: Array, random: np.random.Generator) -> Array:

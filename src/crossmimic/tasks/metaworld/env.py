@@ -96,7 +96,9 @@ class MetaWorldEnv(gymnasium.Env[Observation, Vector]):
             arm="right_l0",
             # A hand takes hold a little above where the claws end.
             pinch=lambda: env.tcp_center + np.array([0, 0, 0.015]),
-            opening=lambda: np.linalg.norm(env.get_body_com("leftpad") - env.get_body_com("rightpad")),
+            opening=lambda: np.linalg.norm(
+                env.get_body_com("leftpad") - env.get_body_com("rightpad")
+            ),
             wobble=np.array([0.12, 0.12, 0.12, 0]),
         )
 
@@ -104,7 +106,8 @@ class MetaWorldEnv(gymnasium.Env[Observation, Vector]):
         space = self._env._random_reset_space
         share = CORNER * (1 + next(self._draws) / _DRAWS_TO_DOUBLE) if self._corner else 1
         return np.asarray(
-            space.low + min(share, 1) * (space.high - space.low) * self.np_random.random(space.shape)
+            space.low
+            + min(share, 1) * (space.high - space.low) * self.np_random.random(space.shape)
         )
 
 

@@ -44,11 +44,15 @@ class PickEnv(gymnasium.Env[Observation, Vector]):
         "body": Body("so101_follower", _NAMES, _NAMES),
     }
 
-    def __init__(self, task: str, look: str, size: int, render_mode: str | None, corner: bool = False) -> None:
+    def __init__(
+        self, task: str, look: str, size: int, render_mode: str | None, corner: bool = False
+    ) -> None:
         if look != "default":
             raise unknown_name("look", look, ["default"])
         scene = jinja2.Template(Path(__file__).with_name("scene.xml.jinja").read_text("utf-8"))
-        self._xml = scene.render(joints=arm.JOINTS, tray=TRAY, half_tray=HALF_TRAY, half_cube=HALF_CUBE)
+        self._xml = scene.render(
+            joints=arm.JOINTS, tray=TRAY, half_tray=HALF_TRAY, half_cube=HALF_CUBE
+        )
         self._model, self._corner = mujoco.MjModel.from_xml_string(self._xml), corner
         self._data, self._size, self.render_mode = mujoco.MjData(self._model), size, render_mode
         self._renderer: Renderer | None = None

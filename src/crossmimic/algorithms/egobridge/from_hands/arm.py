@@ -59,7 +59,9 @@ class Arm:
             return None
         state, _ = dataset.vectors(0, dataset.numbers(0))
         metres = {"metres": 1, "millimetres": 0.001}.get(length_unit(state[:, states]) or "")
-        kinds = {it.kind == "position" for n, it in enumerate(robot.meanings) if n in actions and it.kind}
+        kinds = {
+            it.kind == "position" for n, it in enumerate(robot.meanings) if n in actions and it.kind
+        }
         if metres is None or len(kinds) != 1:
             return None
 
@@ -94,7 +96,9 @@ def displaced(part: Part, vectors: Array, shifts: Array) -> Array:
         poses[:, 3:] = (Rotation.from_rotvec(np.outer(swing, (0, 0, 1))) * turns).as_quat(
             scalar_first=True
         )
-    goals, near = (torch.tensor(it, dtype=torch.float32) for it in (poses, vectors[:, part.columns]))
+    goals, near = (
+        torch.tensor(it, dtype=torch.float32) for it in (poses, vectors[:, part.columns])
+    )
     solved = part.reach(goals, near) if isinstance(part, JointPart) else part.write(goals, near[0])
     moved[:, part.columns] = solved.numpy()
     return moved

@@ -64,7 +64,8 @@ def _attempts(file: Path) -> Iterator[dict[str, Array]]:
         height, width, _ = pictures[rows[0]].shape
         # A quick hand is smeared back towards where it was.
         covered = [
-            _covered(tracks, row, (width, height)) | _covered(tracks, max(row - 1, 0), (width, height))
+            _covered(tracks, row, (width, height))
+            | _covered(tracks, max(row - 1, 0), (width, height))
             for row in rows
         ]
         scenes, is_hidden = _painted_out([pictures[row] for row in rows], np.stack(covered))
@@ -92,7 +93,9 @@ def _covered(tracks: Sequence[HandTrack], row: int, size: tuple[int, int]) -> Ar
         back /= np.linalg.norm(back)
         side, far = back[::-1] * (1, -1), 2 * max(size)
         reaches = (0, _FOREARM * palm), (far, _FOREARM * palm + _FLARE * far)
-        left, right = ([points[WRIST] + a * back + s * b * side for a, b in reaches] for s in (1, -1))
+        left, right = (
+            [points[WRIST] + a * back + s * b * side for a, b in reaches] for s in (1, -1)
+        )
         for corners in (points[_PALM], np.array([*left, *right[::-1]])):
             pen.polygon(corners.ravel().tolist(), 1)
         radius = _FINGER * palm / 2

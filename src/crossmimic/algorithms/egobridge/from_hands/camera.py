@@ -1,4 +1,4 @@
-"""The robot's camera, from its own episodes: the one in which the gripper moves as its joints say."""
+"""The robot's camera, from its own episodes: it sees the gripper move as the joints say."""
 
 import itertools
 from collections.abc import Sequence
@@ -48,11 +48,15 @@ class Camera:
     def seen(self, places: Array) -> Array:
         """In its own frame."""
         ray = (self.pixel - np.array(self.size) / 2) / self.size[0]
-        return np.asarray(np.append(ray, self.focal) * self.width + (places - self.anchor) @ self.axes.T)
+        return np.asarray(
+            np.append(ray, self.focal) * self.width + (places - self.anchor) @ self.axes.T
+        )
 
     def project(self, places: Array) -> Array:
         seen, focal = self.seen(places), self.focal * self.size[0]
-        return np.asarray(np.array(self.size) / 2 + focal * seen[..., :2] / seen[..., 2:].clip(0.02))
+        return np.asarray(
+            np.array(self.size) / 2 + focal * seen[..., :2] / seen[..., 2:].clip(0.02)
+        )
 
     def slopes(self, places: Array) -> Array:
         """(N, 2, 3): pixels a metre along each axis."""
@@ -109,7 +113,9 @@ class Motion:
         rows = np.flatnonzero(np.arange(len(spectra)) % count >= lag)
         matches = fft.irfft2((spectra[rows] * spectra[rows - lag].conj()).sum(-1), shape)
         peaks = np.unravel_index(matches.reshape(len(rows), -1).argmax(1), shape)
-        shifts = ((np.transpose(peaks) + np.array(shape) / 2) % shape - np.array(shape) / 2)[:, ::-1]
+        shifts = ((np.transpose(peaks) + np.array(shape) / 2) % shape - np.array(shape) / 2)[
+            :, ::-1
+        ]
         moves = self._places[rows] - self._places[rows - lag]
         fit = optimize.least_squares(
             lambda it: np.append(moves @ it.reshape(2, 3).T - shifts, 0.003 * it),
@@ -138,7 +144,10 @@ class Motion:
 
         def cost(by: Array) -> float:
             unusual = by[4] ** 2 + (start.changed(by).angles[2] / 20) ** 2
-            return float(0.01 * unusual - np.log(_agreement(self._patches(field, start.changed(by), side)) + 1e-12))
+            return float(
+                0.01 * unusual
+                - np.log(_agreement(self._patches(field, start.changed(by), side)) + 1e-12)
+            )
 
         options = {"initial_simplex": np.eye(6, 5, -1), "xatol": 0.03, "fatol": 1e-3, "maxfev": 250}
         fit = optimize.minimize(cost, np.zeros(5), method="Nelder-Mead", options=options)
@@ -183,4 +192,6 @@ class Motion:
 def _agreement(patches: torch.Tensor) -> float:
     """The mean product of two frames' patches."""
     count = len(patches)
-    return max(float(patches.sum(0).square().mean() - count * patches.square().mean()), 0) / count**2
+    return (
+        max(float(patches.sum(0).square().mean() - count * patches.square().mean()), 0) / count**2
+    )

@@ -42,7 +42,9 @@ class Cutouts:
         both = np.stack([self._episode.places[step], place])
         (then, now), depths = self._camera.project(both), self._camera.seen(both)[:, 2]
         across, down = (
-            ((np.arange(side) + 0.5 - to) * depths[1] / depths[0] + start).astype(int).clip(0, side - 1)
+            ((np.arange(side) + 0.5 - to) * depths[1] / depths[0] + start)
+            .astype(int)
+            .clip(0, side - 1)
             for side, start, to in zip(self._camera.size, then, now, strict=True)
         )
         mask, frame = (each[step][down][:, across] for each in (self._masks, self._episode.frames))

@@ -14,9 +14,9 @@ _LONGEST_LAG = 0.3
 # On the state, as shares of its range.
 _JOINT_NOISE, _GRIP_NOISE = 0.03, 0.1
 # An episode is cut into so many stretches. In each, the gripper starts off its path and comes back.
-_STRETCHES, _RECOVERY = 4, 0.08
+_STRETCHES, _RECOVERY = 3, 0.1
 # This many metres off, it goes on at half its pace.
-_ASTRAY = 0.015
+_ASTRAY = 0.03
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,10 @@ class Follower:
         moved = [np.diff(each.places, axis=0, append=each.places[-1:]) for each in episodes]
         lags = range(int(_LONGEST_LAG * fps) + 1)
         past = np.concatenate(
-            [np.stack([np.pad(it, ((lag, 0), (0, 0)))[: len(it)] for lag in lags], -1) for it in told]
+            [
+                np.stack([np.pad(it, ((lag, 0), (0, 0)))[: len(it)] for lag in lags], -1)
+                for it in told
+            ]
         )
         response, _ = optimize.nnls(past.reshape(-1, len(lags)), np.concatenate(moved).ravel())
         self._lag = float(np.average(lags, weights=response + 1e-12))
@@ -59,9 +62,9 @@ class Follower:
         moves = self._gain * arm.commanded_moves(episode.actions)
         commands = moves.cumsum(0) - moves * arm.is_rate
         led = commands + interpolated(shifts, own + self._lag)
-        # What is added to the way takes time of its own.
-        added = abs(np.gradient(led - commands, axis=0)).max(1)
-        rows, strayed, stretch = _schedule(1 + added / self._fastest, straying, random)
+        # Where the new way is longer, it takes longer.
+        durations = (abs(np.gradient(led, axis=0)).max(1) / self._fastest).clip(1)
+        rows, strayed, stretch = _schedule(durations, straying, random)
         steps, decay = rows.round().astype(int), _decay(len(own))
         path, wanted = interpolated(episode.places + shifts, rows), interpolated(led, rows)
         if arm.is_rate:
@@ -70,7 +73,9 @@ class Follower:
             changes = (change.clip(-self._fastest, self._fastest) - moves[steps]) / self._gain
         else:
             changes = wanted + strayed * decay ** (1 + self._lag) - commands[steps]
-        state = displaced(arm.measured, episode.state[steps], path + strayed - episode.places[steps])
+        state = displaced(
+            arm.measured, episode.state[steps], path + strayed - episode.places[steps]
+        )
         places = arm.poses(state)[0]
         # Or a policy would take a joint's least give, or a gripper's creep, for a sign to go on.
         noise = _JOINT_NOISE * np.ptp(episode.state, axis=0) * (not arm.is_rate)

@@ -23,7 +23,7 @@ _GRIP = 0.08
 # What each is worth against a difference of direction.
 _OPENING, _PROGRESS, _STALL = 0.7, 1.5, 0.15
 # The spread of a gripper's place beyond what its episodes show, in metres. Tables are level.
-_LEEWAY, _WIDER = np.array([0.04, 0.04, 0.003]), 6
+_LEEWAY, _WIDER = np.array([0.04, 0.04, 0.003]), 4
 
 
 def course(path: Array, grip: Array) -> tuple[Array, Array]:
@@ -137,7 +137,13 @@ def first_contact(scenes: Frames, pinches: Array) -> Contact:
         places, scores = Look(mean(places[:, None])[0], window).find(scenes, tracked)
         places -= np.median(places - tracked, 0)
     arrival = int(np.argmax(sharpness >= _ARRIVED * sharpness[moment]))
-    return Contact(moment, arrival, places, scores > np.median(scores) / 2, Look(mean(places[:, None])[0], window))
+    return Contact(
+        moment,
+        arrival,
+        places,
+        scores > np.median(scores) / 2,
+        Look(mean(places[:, None])[0], window),
+    )
 
 
 def lifted(pinch: Array, places: Array, others: Array, camera: Camera) -> Array:
@@ -154,7 +160,9 @@ def lifted(pinch: Array, places: Array, others: Array, camera: Camera) -> Array:
         for _ in range(4):
             slopes = camera.slopes(found)
             gain = prior @ slopes.mT @ np.linalg.inv(slopes @ prior @ slopes.mT)
-            missed = (pinch - camera.project(found))[..., None] + slopes @ (found - expected)[..., None]
+            missed = (pinch - camera.project(found))[..., None] + slopes @ (found - expected)[
+                ..., None
+            ]
             found = expected + (gain @ missed)[..., 0]
         return found
 

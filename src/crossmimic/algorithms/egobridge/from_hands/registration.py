@@ -43,7 +43,9 @@ class Registration:
         plate = np.asarray(np.ma.median(seen, 0), np.uint8)
         changes = np.asarray((abs(seen - plate.astype(int)).max(-1) > _CHANGED).mean(0))
         # A tap on the phone changes only a thin band along each edge.
-        is_still = ndimage.minimum_filter(ndimage.maximum_filter(changes < 0.3, 5) & ~hidden.all(0), 9)
+        is_still = ndimage.minimum_filter(
+            ndimage.maximum_filter(changes < 0.3, 5) & ~hidden.all(0), 9
+        )
         picture = Image.fromarray(np.dstack([plate, 255 * is_still.astype(np.uint8)]), "CMYK")
         coarse = shrunk(robot, _SIDE)
         theirs, fits, finer = _edges(coarse), [], robot.shape[1] / coarse.shape[1]

@@ -41,7 +41,7 @@ _MODELS, _EPISODES, _MOST_REPLAYS = 8, 280, 5
 _LEAST_ATTEMPTS = 10
 _LEAST_LIKENESS, _MOST_RESIDUAL, _MOST_COST = 0.1, 0.015, 1.3
 # In metres: how far a replay may start off its path, on the way to the first contact and after it.
-_STRAYING = 0.025, 0.01
+_STRAYING = 0.025, 0.008
 _SMOOTHED_MOMENTS = 4
 # Each replay's scene is lit anew, by this spread of its gamma and of each colour's gain.
 _RELIT = 0.2, 0.04, 0.04, 0.04
@@ -158,17 +158,21 @@ class Retargeting:
         fits = np.array([each.cost <= _MOST_COST for each in matches])
         if 2 * fits.sum() < len(fits):
             raise UserError(
-                f"In {len(fits) - fits.sum()} of the {len(fits)} attempts in {self._path}, the hand "
-                "does not move as the robot does. Film the same task, start and end as its episodes "
+                f"In {(~fits).sum()} of the {len(fits)} attempts in {self._path}, the hand does "
+                "not move as the robot does. Film the same task, start and end as its episodes "
                 "do, and hold still for a second between attempts."
             )
         matches = [*itertools.compress(matches, fits)]
         scenes = np.stack([*itertools.compress(self._openings, fits)])
-        self.contact = contact = matching.first_contact(scenes, np.stack([m.pinch for m in matches]))
+        self.contact = contact = matching.first_contact(
+            scenes, np.stack([m.pinch for m in matches])
+        )
         fading = np.exp(-np.square((np.arange(matching.MOMENTS) - contact.moment) / 20))[:, None]
         self.matches = [
             replace(each, pinch=each.pinch + fading * (place - each.pinch[contact.moment]))
-            for each, place in itertools.compress(zip(matches, contact.places, strict=True), contact.is_found)
+            for each, place in itertools.compress(
+                zip(matches, contact.places, strict=True), contact.is_found
+            )
         ]
         fits[fits] = contact.is_found
         self.left_out = [*itertools.compress(attempts, ~fits)]
@@ -183,18 +187,24 @@ class Retargeting:
         known, moments = np.union1d(np.flatnonzero(is_seen), [0]), np.arange(len(shifts))
         bridged = interpolated(shifts[known], np.interp(moments, known, np.arange(len(known))))
         smooth = ndimage.gaussian_filter1d(bridged, _SMOOTHED_MOMENTS, 0, mode="nearest")
-        smooth += np.exp(-np.square(moments / (2 * _SMOOTHED_MOMENTS)))[:, None] * (shifts[0] - smooth[0])
+        smooth += np.exp(-np.square(moments / (2 * _SMOOTHED_MOMENTS)))[:, None] * (
+            shifts[0] - smooth[0]
+        )
         own = np.arange(len(episode.places))
         by_step = interpolated(smooth, np.interp(own, steps[contact:], np.arange(len(smooth))))
         # It is over the object before it comes down on it.
         ways = interpolated(episode.way, steps[[contact, self.contact.arrival]])
         arrived = (episode.way / max(min(ways[0] / 2, ways[1]), 0.03)).clip(0, 1)
-        straying = np.interp(own / max(steps[contact], 1), (0, 0.3, 0.9), (_STRAYING[1], *_STRAYING))
+        straying = np.interp(
+            own / max(steps[contact], 1), (0, 0.3, 0.9), (_STRAYING[1], *_STRAYING)
+        )
         return self._follower.replay(episode, by_step * arrived[:, None], straying, random)
 
     def frames(self, match: Match, model: int, replay: Replay, light: Array) -> Iterator[Frames]:
         gamma, *gains = light
-        curves = (255 * np.linspace(0, 1, 256)[:, None] ** gamma * gains).clip(0, 255).astype(np.uint8)
+        curves = (
+            (255 * np.linspace(0, 1, 256)[:, None] ** gamma * gains).clip(0, 255).astype(np.uint8)
+        )
         scenes = curves[self.registration.scenes(match.attempt), [0, 1, 2]]
         moments = np.interp(replay.steps, self._steps[model], np.arange(matching.MOMENTS))
         shares = interpolated(match.rows, moments) / (len(match.attempt.times) - 1)
@@ -208,7 +218,9 @@ class Retargeting:
         replays = min(math.ceil(_EPISODES / len(self.matches)), _MOST_REPLAYS)
         models = itertools.cycle(range(len(self.episodes)))
         stored = [
-            self._stored(match, next(models), random) for match in self.matches for _ in range(replays)
+            self._stored(match, next(models), random)
+            for match in self.matches
+            for _ in range(replays)
         ]
         dataset = replace(
             self._robot.dataset,
@@ -231,7 +243,9 @@ class Retargeting:
             steps = self._moments(places, arm.grips(state))
             numbers = {**numbers, WAYPOINT_COLUMN: self._waypoints(places, steps)}
             stored.append(replace(each, numbers=partial(dict, numbers)))
-        return replace(robot, dataset=replace(dataset, stored=stored, columns={**dataset.columns, **_COLUMNS}))
+        return replace(
+            robot, dataset=replace(dataset, stored=stored, columns={**dataset.columns, **_COLUMNS})
+        )
 
     def _waypoints(self, path: Array, steps: Array) -> Array:
         """From the first contact to the end, by each moment's step. A passed one may not show."""
@@ -247,7 +261,9 @@ class Retargeting:
         for keys, vectors in ((dataset.state, replay.state), (dataset.action, replay.actions)):
             ends = np.cumsum([len(dataset.columns[key]) for key in keys or ()])
             numbers |= dict(zip(keys or (), np.split(vectors, ends[:-1], 1), strict=True))
-        numbers[WAYPOINT_COLUMN] = self._waypoints(replay.path, np.searchsorted(replay.rows, self._steps[model]))
+        numbers[WAYPOINT_COLUMN] = self._waypoints(
+            replay.path, np.searchsorted(replay.rows, self._steps[model])
+        )
         origin = (
             file_version(match.attempt.file),
             dataset.fingerprint(episode.index, self._robot.cameras[0]),

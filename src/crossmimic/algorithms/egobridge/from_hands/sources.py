@@ -24,7 +24,9 @@ UNKNOWN_ARM = (
 )
 
 
-def with_hands(targets: list[Demonstrations], sources: Sources) -> tuple[list[Demonstrations], Sources]:
+def with_hands(
+    targets: list[Demonstrations], sources: Sources
+) -> tuple[list[Demonstrations], Sources]:
     """Videos of a hand become the robot's episodes. Others stay, with a remark on why."""
     videos = [each for each in sources if isinstance(each, VideoSource)]
     recorded = [each for each in sources if not isinstance(each, VideoSource)]
@@ -71,4 +73,6 @@ def retarget(robot: Demonstrations, path: Path, files: Sequence[Path]) -> Retarg
 def _name(cause: str, left_out: Sequence[object]) -> None:
     if left_out:
         more = f"; and {len(left_out) - _MOST_NAMED} more" * (len(left_out) > _MOST_NAMED)
-        console.warn(f"Left out, since {cause}: {'; '.join(map(str, left_out[:_MOST_NAMED]))}{more}.")
+        console.warn(
+            f"Left out, since {cause}: {'; '.join(map(str, left_out[:_MOST_NAMED]))}{more}."
+        )

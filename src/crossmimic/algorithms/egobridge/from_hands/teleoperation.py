@@ -32,7 +32,9 @@ class Teleoperation:
     def read(cls, robot: Demonstrations, index: int, arm: Arm) -> Self:
         dataset, name = robot.dataset, robot.dataset.stored[index].name
         if dataset.lengths[index] > _LONGEST_SECONDS * dataset.fps:
-            raise UserError(f"{name} lasts over {_LONGEST_SECONDS} s. Record one attempt an episode.")
+            raise UserError(
+                f"{name} lasts over {_LONGEST_SECONDS} s. Record one attempt an episode."
+            )
         state, actions = dataset.vectors(index, numbers := dataset.numbers(index))
         places, turns = arm.poses(state)
         if np.ptp(places, axis=0).max() < _LEAST_WAY:

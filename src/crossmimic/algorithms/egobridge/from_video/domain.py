@@ -133,7 +133,8 @@ def _name_unfamiliar(source: VideoSource, likeness: Sequence[float], least: floa
     if 2 * len(names) > len(likeness):
         more = ", ..." * (len(names) > _NAMED_CLIPS)
         raise UserError(
-            f"{source.remark}{finding}{', '.join(names[:_NAMED_CLIPS])}{more}. Their labels would mean nothing. "
+            f"{source.remark}{finding}{', '.join(names[:_NAMED_CLIPS])}{more}. "
+            "Their labels would mean nothing. "
             "Film the same task from that camera's viewpoint and with its framing, give "
             "recordings with tracked hands, or leave this source out. If the footage is right, "
             "lower --min-likeness."
