@@ -89,8 +89,8 @@ class Plan:
         jobs: list[Job] = []
         for env in dict.fromkeys(map(table.env_of, settings)):
             first = next(name for name in table.settings if table.env_of(name) == env)
-            given, *sources = map(self._path, table.data_of(first))
-            if not (target := self.data if table.brought else given):
+            recorded, *sources = map(self._path, table.data_of(first))
+            if not (target := self.data if table.brought else recorded):
                 raise UserError(f"This table learns from {table.target}. Give --data.")
             home = Path(target) if isinstance(table.target, Recording) else table.folder
             start = partial(

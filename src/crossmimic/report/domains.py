@@ -64,7 +64,7 @@ def compare_domains(policy: ChunkPolicy, samples: list[ChunkBatch]) -> list[Comp
     target, *sources = seen
     return [
         Comparison(
-            source.body.name or f"source {number}",
+            f"source {number}" if source.body.name in ("", target.body.name) else source.body.name,
             *distances(target.features, source.features),
             _draw_features(target, source),
             _draw_neighbours(target, source),

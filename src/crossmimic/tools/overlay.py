@@ -13,6 +13,7 @@ from PIL import Image
 from crossmimic.algorithms.egobridge.config import resolve
 from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations, Trajectory
 from crossmimic.algorithms.egobridge.data.rigging import new_rig
+from crossmimic.algorithms.egobridge.from_hands.sources import retarget
 from crossmimic.core import columns as named
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath, replacing, require_new_file
@@ -27,6 +28,7 @@ from crossmimic.hands.tracking import track_hands
 from crossmimic.kinematics.projection import Pinhole, Points, projection
 from crossmimic.kinematics.rig import Rig
 from crossmimic.report.overlay import draw
+from crossmimic.tools.paired_clips import PairedClip, paired_clips
 from crossmimic.training import console
 
 T = TypeVar("T")
@@ -37,7 +39,10 @@ _FPS, _LONGEST_SECONDS, _STILLS = 15, 20, 4
 def overlay(
     paths: Sequence[StrPath], out: StrPath, mapping: StrPath | None = None, episode: int = 0
 ) -> None:
-    """An MP4 file plays the datasets side by side. A PNG file has a row of moments for each."""
+    """An MP4 file plays the datasets side by side. A PNG file has a row of moments for each.
+
+    A hand's videos beside a robot whose camera is unknown are retargeted to it.
+    """
     paths = [*map(local_dataset, paths)]
     out, entries = Path(out), read_mapping(mapping, paths)
     for path in map(Path, paths):
@@ -46,12 +51,25 @@ def overlay(
         if out.resolve().is_relative_to(own):
             raise UserError(f"{out} is part of {path}, which is never changed. Choose another.")
     require_new_file(out, ".mp4", ".png")
-    clips = [
-        _HandClip(found, episode)
+    opened = [
+        found
         if isinstance(found := open_dataset(path), Videos)
-        else _Clip(Demonstrations.open(path, entries, needs_head=True).using(wrists=False), episode)
+        else Demonstrations.open(path, entries, needs_head=True).using(wrists=False)
         for path in paths
     ]
+    clips: Sequence[_HandClip | _Clip | PairedClip]
+    match sorted(zip(opened, paths, strict=True), key=lambda it: isinstance(it[0], Videos)):
+        case [(Demonstrations() as robot, _), (Videos() as videos, folder)] if (
+            named.INTRINSICS not in robot.dataset.columns
+        ):
+            hand = _HandClip(videos, episode)
+            hands = retarget(robot, Path(folder), videos.files)
+            clips = [hand, *paired_clips(hands, videos.files[episode], hand.seconds)]
+        case _:
+            clips = [
+                (_HandClip(it, episode) if isinstance(it, Videos) else _Clip(it, episode))
+                for it in opened
+            ]
     if out.suffix.lower() == ".mp4":
         ticks = np.arange(0, max(clip.seconds for clip in clips), 1 / _FPS)
         rows = zip(*(clip.pictures(ticks) for clip in clips), strict=True)

@@ -78,7 +78,7 @@ def cotrain(
     scene = Scene(env, look, kwargs=env_kwargs) if env else None
     targets = _paths(target, settings.only, settings.skip)
     sources = _paths(source) if source and settings.use_sources else []
-    opened = _opened(targets, sources, mapping, settings)
+    opened = _opened(targets, sources, mapping, settings, scene)
     unlabelled = [each for each in opened[1] if isinstance(each, VideoSource)]
     method = _FOR_VIDEO if unlabelled and chooses else method
     settings = _settings_for(*opened, method, preset, overrides)
@@ -119,10 +119,10 @@ def cotrain(
 def continue_cotraining(run: Run, env: EnvLike | None = None) -> None:
     config, settings = run.config, CotrainSettings.parse(run.config.settings)
     start = run.path if run.policy_path.exists() else config.init
-    opened = _opened(config.target, config.source, config.mapping, settings)
+    scene = run.scene(env) if config.env else None
+    opened = _opened(config.target, config.source, config.mapping, settings, scene)
     earlier = earlier_policy(start) if start else None
     inferred = run.tensors("inferred") if run.has_tensors("inferred") else None
-    scene = run.scene(env) if config.env else None
     with _made(scene) as trial:
         prepared = prepare(
             *opened, settings, trial, earlier, inferred=inferred, resumes=start == run.path
@@ -172,9 +172,11 @@ def _opened(
     source: Sequence[StrPath],
     mapping: StrPath | None,
     settings: CotrainSettings,
+    scene: Scene | None,
 ) -> tuple[list[Demonstrations], list[Demonstrations | VideoSource]]:
     opened = open_all(target, source, mapping, settings.only, settings.skip)
-    return opened if settings.labeller_steps else with_hands(*opened)
+    held_out = 0 if scene else settings.held_out
+    return opened if settings.labeller_steps else with_hands(*opened, held_out)
 
 
 def _settings_for(

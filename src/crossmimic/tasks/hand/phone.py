@@ -31,7 +31,8 @@ class Phone:
 
     def begin(self, random: np.random.Generator) -> None:
         self._camera = _moved(self._stand, *_NUDGE, random).camera(self._model)
-        self._random, self._last = random, None
+        self._random = random
+        self._last: Image.Image | None = None
 
     def frame(self, data: Any) -> Frames:
         sharp = Image.fromarray(self._renderer.render(data, self._camera))
@@ -53,7 +54,7 @@ def _sight(view: View) -> Array:
     """From the camera to what it looks at."""
     pan, tilt = np.radians([view.azimuth, view.elevation])
     across = np.cos(tilt) * np.array([np.cos(pan), np.sin(pan)])
-    return view.distance * np.append(across, np.sin(tilt))
+    return np.asarray(view.distance * np.append(across, np.sin(tilt)))
 
 
 def _direction(axes: int, random: np.random.Generator) -> Array:

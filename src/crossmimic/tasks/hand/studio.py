@@ -96,15 +96,14 @@ def _pace(take: dict[str, Array], count: int, random: np.random.Generator) -> Ar
     effort *= np.exp(0.3 * _noise(len(effort), 1, len(effort) / 8, random)[:, 0])
     time = np.linspace(0, 1, count)
     eased = (time + time**2 * (3 - 2 * time)) / 2
-    return np.interp(
-        eased * effort.sum(), np.append(0, effort.cumsum()), np.arange(len(effort) + 1)
-    )
+    spent = np.append(0, effort.cumsum())
+    return np.asarray(np.interp(eased * effort.sum(), spent, np.arange(len(spent))))
 
 
 def _detour(path: Array, steps: Array, random: np.random.Generator) -> Array:
     """It starts elsewhere, and arcs to where the gripper first comes low."""
     fallen = np.maximum.accumulate(path[:, 2]) - path[:, 2]
-    arrival = max(np.argmax(fallen >= 0.9 * fallen.max()), len(path) // 4)
+    arrival = max(int(np.argmax(fallen >= 0.9 * fallen.max())), len(path) // 4)
     left = (1 - steps[:, None] / min(arrival, len(path) // 2)).clip(0)
     arc = random.uniform((-_ARC / 2, -_ARC / 2, 0), (_ARC / 2, _ARC / 2, _ARC))
     return np.asarray(left * _START * random.standard_normal(3) + np.sin(np.pi * left) ** 2 * arc)

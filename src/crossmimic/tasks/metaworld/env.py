@@ -120,7 +120,8 @@ class ScriptedExpert:
         _package()
         from metaworld.policies import ENV_POLICY_MAP
 
-        self._policy = ENV_POLICY_MAP[_own_name(name)]()
+        script: Any = ENV_POLICY_MAP[_own_name(name)]
+        self._policy = script()
 
     def reset(self) -> None:
         """It has no memory."""

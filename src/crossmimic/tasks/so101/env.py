@@ -69,7 +69,7 @@ class PickEnv(gymnasium.Env[Observation, Vector]):
         low, high = np.array(_CUBE_STARTS)
         if self._corner:
             high[:2] = low[:2] + CORNER * (high - low)[:2]
-        x, y, yaw = self.np_random.uniform(low, high)
+        x, y, yaw = self.np_random.uniform(low, high, 3)
         yaw += np.arctan2(y, x - arm.PAN_AXIS[0])
         data.joint("cube").qpos = x, y, HALF_CUBE, np.cos(yaw / 2), 0, 0, np.sin(yaw / 2)
         data.qpos[:6] = arm.to_radians(arm.reaching(self.np_random.uniform(*_JAW_STARTS), OPEN))

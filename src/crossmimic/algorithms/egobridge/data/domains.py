@@ -17,6 +17,7 @@ from crossmimic.core.columns import HUMAN
 from crossmimic.core.errors import UserError
 from crossmimic.core.types import Body, unnamed
 from crossmimic.data.chunks import ChunkDataset
+from crossmimic.data.dataset import Dataset
 from crossmimic.data.picture_cache import trim_cache
 from crossmimic.kinematics.rig import Rig, RigSpec
 from crossmimic.models.normalizer import layout
@@ -90,14 +91,14 @@ def group(
     return [[first, *others], *domains.values()]
 
 
-def hold_out(domain: Domain, share: float, tasks: Collection[str]) -> tuple[Domain, Domain]:
-    """The episodes to train on, and those to test on: evenly spaced, and at least the last.
+def held_out_episodes(
+    datasets: Sequence[Dataset], share: float, tasks: Collection[str]
+) -> set[int]:
+    """By their place among all: evenly spaced, and at least the last.
 
     Each of `tasks` keeps an episode to be learned from.
     """
-    episodes = [
-        (each.source.dataset, i) for each in domain for i in range(len(each.source.dataset))
-    ]
+    episodes = [(each, index) for each in datasets for index in range(len(each))]
     total = len(episodes)
     count = min(max(round(share * total), share > 0), total - 1)
     chosen = {(number + 1) * total // count - 1 for number in range(count)}
@@ -105,6 +106,12 @@ def hold_out(domain: Domain, share: float, tasks: Collection[str]) -> tuple[Doma
     for task in tasks:
         if (showing := {n for n, each in enumerate(shown) if task in each}) <= chosen:
             chosen -= {min(showing, default=-1)}
+    return chosen
+
+
+def hold_out(domain: Domain, share: float, tasks: Collection[str]) -> tuple[Domain, Domain]:
+    """The episodes to train on, and those to test on."""
+    chosen = held_out_episodes([each.source.dataset for each in domain], share, tasks)
     numbers = itertools.count()
     parts: tuple[Domain, Domain] = [], []
     for each in domain:

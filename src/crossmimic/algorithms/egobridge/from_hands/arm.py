@@ -58,7 +58,9 @@ class Arm:
         if None in (*states, *actions):
             return None
         state, _ = dataset.vectors(0, dataset.numbers(0))
-        metres = {"metres": 1, "millimetres": 0.001}.get(length_unit(state[:, states]) or "")
+        metres = {"metres": 1, "millimetres": 0.001}.get(
+            length_unit(state[:, np.array(states)]) or ""
+        )
         kinds = {
             it.kind == "position" for n, it in enumerate(robot.meanings) if n in actions and it.kind
         }

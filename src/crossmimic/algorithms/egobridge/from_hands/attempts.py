@@ -114,4 +114,4 @@ def _painted_out(pictures: Sequence[Frames], covered: Array) -> tuple[Frames, Ar
     first = (sights >= sights[-1].clip(max=2)).argmax(0)
     latest = np.maximum.accumulate(np.where(covered | (rows < first), -1, rows))
     latest = np.where(latest < 0, np.where(covered[0], first, 0), latest)
-    return np.take_along_axis(np.stack(pictures), latest[..., None], 0), covered.all(0)
+    return np.take_along_axis(np.stack(pictures), latest[..., None], 0), sights[-1] == 0

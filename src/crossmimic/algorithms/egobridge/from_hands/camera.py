@@ -163,7 +163,9 @@ class Motion:
             (self._patches(field, camera, 21, shift=shift) * others).sum((1, 2, 3))
             for shift in shifts
         ]
-        return float(np.median(np.linalg.norm(shifts[torch.stack(matches).argmax(0)], axis=1)))
+        misses = np.linalg.norm(shifts[torch.stack(matches).argmax(0)], axis=1)
+        # Less than half a step cannot be told.
+        return float(max(np.median(misses), (steps[1] - steps[0]) / 2))
 
     def _field(self, blur: float) -> torch.Tensor:
         smooth = ndimage.gaussian_filter(self._edges, blur, axes=(1, 2))
@@ -185,8 +187,8 @@ class Motion:
         plane = steps[:, None] * right + (steps[:, None, None] + _GRIPPER / 2) * up
         places = self._places[rows, None] + plane.reshape(-1, 3) @ self._turns[rows].swapaxes(1, 2)
         grid = 2 * (camera.project(places) + shift) / self._size - 1
-        grid = torch.from_numpy(grid.reshape(-1, side, side, 2)).float()
-        return torch.nn.functional.grid_sample(field[rows], grid, align_corners=False)
+        samples = torch.from_numpy(grid.reshape(-1, side, side, 2)).float()
+        return torch.nn.functional.grid_sample(field[rows], samples, align_corners=False)
 
 
 def _agreement(patches: torch.Tensor) -> float:

@@ -39,7 +39,7 @@ class Follower:
     """Measures how the arm follows its commands, and how fast it was ever told to go."""
 
     def __init__(self, arm: Arm, episodes: Sequence[Teleoperation], fps: float) -> None:
-        self.arm = arm
+        self._arm = arm
         told = [arm.commanded_moves(each.actions) for each in episodes]
         moved = [np.diff(each.places, axis=0, append=each.places[-1:]) for each in episodes]
         lags = range(int(_LONGEST_LAG * fps) + 1)
@@ -58,7 +58,7 @@ class Follower:
         self, episode: Teleoperation, shifts: Array, straying: Array, random: np.random.Generator
     ) -> Replay:
         """`shifts` and `straying`, the spread of the starts off the path, are in metres by step."""
-        arm, own = self.arm, np.arange(len(shifts))
+        arm, own = self._arm, np.arange(len(shifts))
         moves = self._gain * arm.commanded_moves(episode.actions)
         commands = moves.cumsum(0) - moves * arm.is_rate
         led = commands + interpolated(shifts, own + self._lag)
