@@ -91,7 +91,8 @@ class Retargeting:
             raise UserError(
                 f"{self.path} does not show the scene that {self.robot.cameras[0]} does: their "
                 f"likeness is {found.likeness:.2f}, and must be {_LEAST_LIKENESS}. Film the same "
-                "table, from a stand beside that camera."
+                "table, from a stand beside that camera. For a camera that moves, give --method "
+                "egobridge-video."
             )
         return found
 
