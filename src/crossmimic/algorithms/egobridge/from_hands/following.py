@@ -13,10 +13,24 @@ from crossmimic.algorithms.egobridge.from_hands.teleoperation import Teleoperati
 _LONGEST_LAG = 0.3
 # On the state, as shares of its range.
 _JOINT_NOISE, _GRIP_NOISE = 0.03, 0.1
-# An episode is cut into so many stretches. In each, the gripper starts off its path and comes back.
-_STRETCHES, _RECOVERY = 3, 0.1
-# This many metres off, it goes on at half its pace.
-_ASTRAY = 0.03
+
+
+@dataclass(frozen=True)
+class _Straying:
+    """An episode is cut into `stretches`. In each, the gripper starts off its path and returns."""
+
+    stretches: int
+    recovery: float
+    """Its time constant, as a share of the episode."""
+    halting: float
+    """This many metres off, it goes on at half its pace."""
+
+    def decay(self, steps: int) -> float:
+        return float(np.exp(-1 / (self.recovery * steps)))
+
+
+# A rate is also how hard the arm pushes, so one that is driven by rates is seldom held back.
+_OF_POSITIONS, _OF_RATES = _Straying(5, 0.06, 0.012), _Straying(3, 0.1, 0.03)
 
 
 @dataclass(frozen=True)
@@ -59,13 +73,14 @@ class Follower:
     ) -> Replay:
         """`shifts` and `straying`, the spread of the starts off the path, are in metres by step."""
         arm, own = self._arm, np.arange(len(shifts))
+        manner = _OF_RATES if arm.is_rate else _OF_POSITIONS
         moves = self._gain * arm.commanded_moves(episode.actions)
         commands = moves.cumsum(0) - moves * arm.is_rate
         led = commands + interpolated(shifts, own + self._lag)
         # Where the new way is longer, it takes longer.
         durations = (abs(np.gradient(led, axis=0)).max(1) / self._fastest).clip(1)
-        rows, strayed, stretch = _schedule(durations, straying, random)
-        steps, decay = rows.round().astype(int), _decay(len(own))
+        rows, strayed, stretch = _schedule(durations, straying, manner, random)
+        steps, decay = rows.round().astype(int), manner.decay(len(own))
         path, wanted = interpolated(episode.places + shifts, rows), interpolated(led, rows)
         if arm.is_rate:
             change = np.diff(wanted, axis=0)
@@ -87,20 +102,16 @@ class Follower:
 
 
 def _schedule(
-    durations: Array, straying: Array, random: np.random.Generator
+    durations: Array, straying: Array, manner: _Straying, random: np.random.Generator
 ) -> tuple[Array, Array, Array]:
     """For each new step: the episode's own, the gripper's offset from its path, and the stretch."""
     count, row, found = len(durations), 0.0, []
-    ends = np.append(np.sort(random.uniform(0, count - 1, _STRETCHES - 1)), count - 1)
+    ends = np.append(np.sort(random.uniform(0, count - 1, manner.stretches - 1)), count - 1)
     for stretch, end in enumerate(ends):
         offset = straying[int(min(row, count - 1))] * random.standard_normal(3) * (1, 1, 0.5)
         while row <= end:
             found.append((row, offset, stretch))
-            row += 1 / durations[int(row)] / (1 + offset @ offset / _ASTRAY**2)
-            offset = offset * _decay(count)
+            row += 1 / durations[int(row)] / (1 + offset @ offset / manner.halting**2)
+            offset = offset * manner.decay(count)
     rows, offsets, stretches = map(np.array, zip(*found, strict=True))
     return rows, offsets, stretches
-
-
-def _decay(steps: int) -> float:
-    return float(np.exp(-1 / (_RECOVERY * steps)))

@@ -1,5 +1,7 @@
 """From a pinch in the picture to a gripper in space."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import ndimage
 
@@ -10,7 +12,15 @@ from crossmimic.algorithms.egobridge.from_hands.pictures import interpolated
 
 # The spread of a gripper's place beyond what its episodes show, in metres. Tables are level.
 _LEEWAY, _WIDER = np.array([0.04, 0.04, 0.003]), 4
-_SMOOTHED_MOMENTS = 4
+_SMOOTHED_MOMENTS, _LEAST_DETOUR, _BESIDE = 4, 0.04, 0.8
+
+
+def goes_with_object(matches: Sequence[Match], first: int) -> bool:
+    """Whether the hands end at one place beside where they took hold, as at a door or a drawer."""
+    ends = np.array([each.pinch[[first, -1]] for each in matches])
+    start, end = (ends - np.median(ends, 0)).transpose(1, 0, 2)
+    beside, apart = (np.median(np.linalg.norm(each, axis=1)) for each in (end - start, end))
+    return bool(beside < _BESIDE * apart)
 
 
 def hand_shifts(match: Match, model: int, places: Array, first: int, camera: Camera) -> Array:
@@ -21,9 +31,14 @@ def hand_shifts(match: Match, model: int, places: Array, first: int, camera: Cam
     known, moments = np.union1d(np.flatnonzero(is_seen), [0]), np.arange(len(shifts))
     bridged = interpolated(shifts[known], np.interp(moments, known, np.arange(len(known))))
     smooth = ndimage.gaussian_filter1d(bridged, _SMOOTHED_MOMENTS, 0, mode="nearest")
-    # Smoothing must not move the contact itself.
-    fading = np.exp(-np.square(moments / (2 * _SMOOTHED_MOMENTS)))
-    return np.asarray(smooth + np.outer(fading, shifts[0] - smooth[0]))
+    # A small detour is the tracker's error or the hand's whim, and one along the way is timing.
+    even = np.linspace(shifts[0], smooth[-1], len(shifts))
+    heading = ndimage.gaussian_filter1d(places[model, first:] + even, 2, 0, 1, mode="nearest")
+    heading /= np.linalg.norm(heading, axis=1, keepdims=True) + 1e-9
+    detours = smooth - even
+    detours -= heading * (detours * heading).sum(1, keepdims=True)
+    kept = 1 - _LEAST_DETOUR / np.linalg.norm(detours, axis=1, keepdims=True).clip(_LEAST_DETOUR)
+    return np.asarray(even + kept * detours)
 
 
 def lifted(pinch: Array, places: Array, others: Array, camera: Camera) -> Array:

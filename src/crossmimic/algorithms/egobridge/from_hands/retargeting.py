@@ -19,7 +19,7 @@ from crossmimic.algorithms.egobridge.from_hands.attempts import Attempt
 from crossmimic.algorithms.egobridge.from_hands.camera import Camera, Motion, through_points
 from crossmimic.algorithms.egobridge.from_hands.cutouts import Cutouts, empty_scene
 from crossmimic.algorithms.egobridge.from_hands.following import Follower, Replay
-from crossmimic.algorithms.egobridge.from_hands.lifting import hand_shifts
+from crossmimic.algorithms.egobridge.from_hands.lifting import goes_with_object, hand_shifts
 from crossmimic.algorithms.egobridge.from_hands.matching import MOMENTS, Match, Moments
 from crossmimic.algorithms.egobridge.from_hands.pictures import interpolated
 from crossmimic.algorithms.egobridge.from_hands.registration import Registration
@@ -57,6 +57,7 @@ class Retargeting:
         self.camera, self.residual = self._calibrated(attempts, clicks)
         self.moments = Moments(self.episodes, self.camera.project)
         self.matches, self.contact = self.moments.match(attempts, self._view)
+        self._is_rigid = goes_with_object(self.matches, self.contact.moment)
         empty = empty_scene(self.episodes, self._view.scenes(None)[0])
         self._cutouts = [Cutouts(each, empty, self.camera) for each in self.episodes]
 
@@ -64,8 +65,11 @@ class Retargeting:
         """The way to the first contact is that of the episode `model`. Then the hand leads."""
         episode, steps, first = self.episodes[model], self.moments.steps[model], self.contact.moment
         shifts = hand_shifts(match, model, self.moments.places, first, self.camera)
+        if self._is_rigid:
+            # The robot's own way is then exact, and the hand's could only add errors to it.
+            shifts = shifts[:1]
         own = np.arange(len(episode.places))
-        by_step = interpolated(shifts, np.interp(own, steps[first:], np.arange(len(shifts))))
+        by_step = interpolated(shifts, np.interp(own, steps[first:], np.arange(MOMENTS - first)))
         # It is over the object before it comes down on it.
         touches, arrives = interpolated(episode.way, steps[[first, self.contact.arrival]])
         shares = (episode.way / max(min(touches / 2, arrives), 0.03)).clip(0, 1)
