@@ -103,6 +103,15 @@ def test_the_headline_has_the_measured_figures(table, setting, method, wording):
     assert wording.format(**means) in text("README.md")
 
 
+def test_the_headline_has_the_mean_over_the_hands_tasks():
+    rows = [*csv.DictReader(text("results/hands.csv").splitlines())]
+    taught, alone = (
+        statistics.mean(float(row["success"]) for row in rows if row["method"] == method)
+        for method in ("egobridge", "target-only")
+    )
+    assert f"**{taught:.0%}** | {alone:.0%} from" in text("README.md")
+
+
 def shrunk(name, *given):
     """The same command with the least data and training. Of a flag given twice, the last counts."""
     smaller = {
