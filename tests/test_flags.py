@@ -65,9 +65,10 @@ main(["imitate", "--help-all"])"""
 
 def test_help_gives_each_networks_default(printed):
     default = re.search(r"--steps N .*?Default: (.*?)\.\s", printed("cotrain -h"), re.DOTALL)[1]
-    networks = "keypoints", "ensemble", "transformer"
+    networks = "keypoints", "waypoints", "ensemble", "transformer"
     steps = [resolve("egobridge", "fast", {"policy": each}).steps for each in networks]
-    assert " ".join(default.split()) == "{} (ensemble {}, transformer {})".format(*steps)
+    expected = "{} (waypoints {}, ensemble {}, transformer {})".format(*steps)
+    assert " ".join(default.split()) == expected
 
 
 IMITATE, COTRAIN = "imitate --videos v --env e --out o", "cotrain --target t --out o"

@@ -120,8 +120,8 @@ def test_every_import_is_a_declared_dependency():
                 imported |= {each.name.split(".")[0] for each in node.names}
             elif isinstance(node, ast.ImportFrom):
                 imported.add(node.module.split(".")[0])
-    # OpenCV comes under several names.
-    imported -= {*sys.stdlib_module_names, "crossmimic", "cv2"}
+    # OpenCV comes under several names, and Meta-World is installed without its dependencies.
+    imported -= {*sys.stdlib_module_names, "crossmimic", "cv2", "metaworld"}
     homes = importlib.metadata.packages_distributions()
     assert not {
         name
