@@ -7,9 +7,8 @@ from crossmimic.tasks import dm_control, metaworld
 
 BUILT_IN = {
     **dict.fromkeys(dm_control.NAMES, "crossmimic.tasks.dm_control.task:WITHOUT_EXPERT"),
+    **dict.fromkeys(dm_control.EXPERTS, "crossmimic.tasks.dm_control.task:WITH_EXPERT"),
     **dict.fromkeys(metaworld.NAMES, "crossmimic.tasks.metaworld.task:METAWORLD"),
-    "cartpole-swingup": "crossmimic.tasks.dm_control.task:CARTPOLE_SWINGUP",
-    "walker-walk": "crossmimic.tasks.dm_control.task:WALKER_WALK",
     "adroit-door": "crossmimic.tasks.adroit.task:DOOR",
     "adroit-hammer": "crossmimic.tasks.adroit.task:HAMMER",
     "pusht": "crossmimic.tasks.pusht.task:PUSHT",

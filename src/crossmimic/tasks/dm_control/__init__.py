@@ -1,5 +1,7 @@
 """The DeepMind Control Suite's tasks. Their names are known without importing it."""
 
+from pathlib import Path
+
 # Without lqr, whose tasks have unbounded actions and no time limit.
 _DOMAINS = {
     "acrobot": "swingup swingup_sparse",
@@ -22,3 +24,4 @@ _DOMAINS = {
     "walker": "stand walk run",
 }
 NAMES = [f"{domain}-{task}" for domain, tasks in _DOMAINS.items() for task in tasks.split()]
+EXPERTS = {file.stem: file for file in Path(__file__).parent.glob("*.safetensors")}

@@ -1,12 +1,9 @@
-"""Experts ship for two tasks. `train-expert` makes one for any other."""
-
-from pathlib import Path
+"""Experts ship for some tasks. `train-expert` makes one for any other."""
 
 from crossmimic.envs.task import Task
+from crossmimic.tasks.dm_control import EXPERTS
 from crossmimic.tasks.dm_control.env import DmControlEnv
+from crossmimic.training.policies import read_policy
 
-WALKER_WALK = Task(DmControlEnv, expert=Path(__file__).with_name("walker-walk.safetensors"))
-CARTPOLE_SWINGUP = Task(
-    DmControlEnv, expert=Path(__file__).with_name("cartpole-swingup.safetensors")
-)
+WITH_EXPERT = Task(DmControlEnv, expert=lambda name: read_policy(EXPERTS[name]))
 WITHOUT_EXPERT = Task(DmControlEnv)
