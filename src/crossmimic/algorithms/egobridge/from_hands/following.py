@@ -10,7 +10,9 @@ from crossmimic.algorithms.egobridge.from_hands.arm import Arm, Array, displaced
 from crossmimic.algorithms.egobridge.from_hands.pictures import interpolated
 from crossmimic.algorithms.egobridge.from_hands.teleoperation import Teleoperation
 
-_LONGEST_LAG = 0.3
+_LONGEST_LAG, _REFITS = 0.3, 8
+# In top speeds: what is as good as still, and what a full change of grip in one step counts for.
+_SLOW, _GRIP_STEPS = 0.05, 10
 # On the state, as shares of its range.
 _JOINT_NOISE, _GRIP_NOISE = 0.03, 0.1
 
@@ -63,7 +65,7 @@ class Follower:
                 for it in told
             ]
         )
-        response, _ = optimize.nnls(past.reshape(-1, len(lags)), np.concatenate(moved).ravel())
+        response = _response(past.reshape(-1, len(lags)), np.concatenate(moved).ravel())
         self._lag = float(np.average(lags, weights=response + 1e-12))
         self._gain = response.sum() if arm.is_rate else 1
         self._fastest = self._gain * np.quantile(abs(np.concatenate(told)).max(1), 0.99)
@@ -76,10 +78,10 @@ class Follower:
         manner = _OF_RATES if arm.is_rate else _OF_POSITIONS
         moves = self._gain * arm.commanded_moves(episode.actions)
         commands = moves.cumsum(0) - moves * arm.is_rate
-        led = commands + interpolated(shifts, own + self._lag)
-        # Where the new way is longer, it takes longer.
-        durations = (abs(np.gradient(led, axis=0)).max(1) / self._fastest).clip(1)
-        rows, strayed, stretch = _schedule(durations, straying, manner, random)
+        # Commands run ahead of the gripper, but start where it does.
+        led = commands + interpolated(shifts, own + np.minimum(own, self._lag))
+        times = self._times(commands, led, episode.grip)
+        rows, strayed, stretch = _schedule(times, straying, manner, random)
         steps, decay = rows.round().astype(int), manner.decay(len(own))
         path, wanted = interpolated(episode.places + shifts, rows), interpolated(led, rows)
         if arm.is_rate:
@@ -100,18 +102,38 @@ class Follower:
         actions = displaced(arm.commanded, episode.actions[steps], changes)
         return Replay(rows, path, places, state, actions, stretch)
 
+    def _times(self, before: Array, now: Array, grip: Array) -> Array:
+        """When each of an episode's steps is reached, now that its commands go another way.
+
+        A longer way takes longer only past the arm's top speed. A shorter one is gone at the old
+        speed, or a policy would learn to dawdle there.
+        """
+        old, new = (abs(np.diff(each, axis=0)).max(1) / self._fastest for each in (before, now))
+        gripping = _GRIP_STEPS * abs(np.diff(grip)) / (np.ptp(grip) + 1e-9)
+        shortened = (new + gripping + _SLOW) / (old + gripping + _SLOW)
+        return np.append(0, np.maximum(new, shortened.clip(max=1)).cumsum())
+
+
+def _response(past: Array, moved: Array) -> Array:
+    """What each earlier command adds to a move. Steps at which the arm is held count for little."""
+    weights = np.ones(len(moved))
+    for _ in range(_REFITS):
+        response: Array = optimize.nnls(past * weights[:, None], moved * weights)[0]
+        weights = 1 / np.hypot(past @ response - moved, 0.05 * moved.std())
+    return response
+
 
 def _schedule(
-    durations: Array, straying: Array, manner: _Straying, random: np.random.Generator
+    times: Array, straying: Array, manner: _Straying, random: np.random.Generator
 ) -> tuple[Array, Array, Array]:
     """For each new step: the episode's own, the gripper's offset from its path, and the stretch."""
-    count, row, found = len(durations), 0.0, []
-    ends = np.append(np.sort(random.uniform(0, count - 1, manner.stretches - 1)), count - 1)
+    count, time, found = len(times), 0.0, []
+    ends = np.append(np.sort(random.uniform(0, times[-1], manner.stretches - 1)), times[-1])
     for stretch, end in enumerate(ends):
-        offset = straying[int(min(row, count - 1))] * random.standard_normal(3) * (1, 1, 0.5)
-        while row <= end:
-            found.append((row, offset, stretch))
-            row += 1 / durations[int(row)] / (1 + offset @ offset / manner.halting**2)
+        offset = np.interp(time, times, straying) * random.standard_normal(3) * (1, 1, 0.5)
+        while time <= end:
+            found.append((np.interp(time, times, range(count)), offset, stretch))
+            time += 1 / (1 + offset @ offset / manner.halting**2)
             offset = offset * manner.decay(count)
     rows, offsets, stretches = map(np.array, zip(*found, strict=True))
     return rows, offsets, stretches
