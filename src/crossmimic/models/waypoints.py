@@ -14,6 +14,8 @@ from crossmimic.models.keypoints import KeypointFinder
 
 WAYPOINTS = 3
 _GAIN, _SQUARED_BELOW = 3, 0.1
+# On each waypoint, in quarters of the picture. The first contact must be the most exact.
+_NOISE = 0.02, 0.15, 0.06
 
 
 class WaypointEncoder(KeypointFinder):
@@ -22,7 +24,11 @@ class WaypointEncoder(KeypointFinder):
         self.feature_dim = 2 * WAYPOINTS + state_dim
 
     def forward(self, frames: Tensor, state: Tensor) -> Tensor:
-        return torch.cat([_GAIN * self.points(frames).flatten(1), state], 1)
+        points = self.points(frames)
+        if self.training:
+            # Or the encoder would nudge them to tell the head where the pasted arm is.
+            points = points + points.new_tensor(_NOISE)[:, None] * torch.randn_like(points)
+        return torch.cat([_GAIN * points.flatten(1), state], 1)
 
     @staticmethod
     def misses(features: Tensor, waypoints: Tensor) -> Tensor:
