@@ -119,13 +119,15 @@ def test_a_wider_phone_in_other_light_is_brought_onto_the_robots_picture():
     assert abs(found.scenes(attempt)[0] - seen.astype(int)).mean() < 12
 
 
-def test_a_replay_of_changes_takes_meta_worlds_gripper_to_the_shifted_place(tmp_path):
+@pytest.mark.parametrize("share", [0.5, 0.1])
+def test_a_replay_of_changes_takes_meta_worlds_gripper_to_the_shifted_place(tmp_path, share):
+    """The shift is made in that `share` of the episode. Most of a sudden one is within the lag."""
     crossmimic.record("metaworld-reach", tmp_path, 2, embodiment="robot", size=32)
     robot = Demonstrations.open(tmp_path, {})
     arm = Arm.of(robot)
     episodes = [Teleoperation.read(robot, index, arm) for index in range(2)]
     count, shift = len(episodes[0].places), np.array([0.12, -0.03, 0.08])
-    shifts = np.linspace(0, 2, count).clip(max=1)[:, None] * shift
+    shifts = (np.arange(count) / (share * count)).clip(max=1)[:, None] * shift
     replay = Follower(arm, episodes, robot.dataset.fps).replay(
         episodes[0], shifts, np.zeros(count), np.random.default_rng(0)
     )
@@ -134,6 +136,18 @@ def test_a_replay_of_changes_takes_meta_worlds_gripper_to_the_shifted_place(tmp_
         ends = [env.step(action)[0]["agent_pos"][:3] for action in replay.actions]
     assert ends[-1] == pytest.approx(episodes[0].places[-1] + shift, abs=0.02)
     assert abs(replay.actions).max() <= 1 + 1e-6
+
+
+def test_a_replay_whose_way_has_shrunk_does_not_stand_still(robot):
+    arm = Arm.of(robot)
+    episode = Teleoperation.read(robot, 0, arm)
+    count, over = len(episode.places), 24
+    shifts = episode.places[0] - episode.places[np.arange(count).clip(max=over)]
+    replay = Follower(arm, [episode], robot.dataset.fps).replay(
+        episode, shifts, np.zeros(count), np.random.default_rng(0)
+    )
+    assert (replay.rows < over).sum() < over / 2
+    assert (replay.rows > 2 * over).sum() == pytest.approx(count - 2 * over, abs=3)
 
 
 def test_meta_worlds_robot_keeps_to_a_corner_and_is_scored_everywhere():
