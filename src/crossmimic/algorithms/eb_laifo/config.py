@@ -82,10 +82,8 @@ class PrivilegedSettings(Checked):
     """Above 0, the step size of a policy that copies one. Copying bears larger steps than Eq. 3."""
     saturation_weight: float = Field(0.0, ge=0)
     """Weight that draws that teacher back from actions so near a limit that it stops learning."""
-    student_weight: float = Field(0.0, ge=0)
-    """Weight that draws that teacher towards the policy, so that it stays possible to copy."""
     guided: bool = False
-    """Addition: it also learns from the videos' transitions. Not with a task's reward."""
+    """Addition: that teacher also learns from the videos' transitions. Not with a task's reward."""
     seen_batch: int = Field(32, ge=2, le=2**16)
     """Addition: with a teacher, only this many of the learner's transitions pass the encoder."""
 
@@ -160,7 +158,6 @@ _FAST: Mapping[str, Any] = {
     "noise_steps": 40_000,
     "short_episodes_until": 200_000,
     "saturation_weight": 1,
-    "student_weight": 1,
     "guided": True,
     "teacher_share": 0.4,
     "teacher_noise": 0.1,

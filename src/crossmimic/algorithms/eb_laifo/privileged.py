@@ -87,11 +87,8 @@ class TeacherControl:
             terms["saturation_loss"] = weight, excess.square().mean()
         with torch.no_grad():
             taught = self.teacher(batch.states[:, : features.shape[1]]).float()
-        own = self.policy.actor(features).float()
-        terms["teacher_loss"] = self.settings.teacher_weight, divergence(own, taught)
-        if weight := self.settings.student_weight:
-            # Or it would go by what no picture shows, such as which end of a spinner is which.
-            terms["student_loss"] = weight, divergence(reach[:, : own.shape[1]], own.detach())
+        error = divergence(self.policy.actor(features).float(), taught)
+        terms["teacher_loss"] = self.settings.teacher_weight, error
         return batch.states, reach.tanh(), terms
 
 
