@@ -133,7 +133,7 @@ def _schedule(
         offset = np.interp(time, times, straying) * random.standard_normal(3) * (1, 1, 0.5)
         while time <= end:
             found.append((np.interp(time, times, range(count)), offset, stretch))
-            time += 1 / (1 + offset @ offset / manner.halting**2)
+            time += 1 / (1 + float(offset @ offset) / manner.halting**2)
             offset = offset * manner.decay(count)
     rows, offsets, stretches = map(np.array, zip(*found, strict=True))
     return rows, offsets, stretches
