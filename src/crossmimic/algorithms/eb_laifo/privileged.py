@@ -87,12 +87,12 @@ class TeacherControl:
             terms["saturation_loss"] = weight, excess.square().mean()
         with torch.no_grad():
             taught = self.teacher(batch.states[:, : features.shape[1]]).float()
-        error = divergence(self.policy.actor(features).float(), taught)
+        error = _divergence(self.policy.actor(features).float(), taught)
         terms["teacher_loss"] = self.settings.teacher_weight, error
         return batch.states, reach.tanh(), terms
 
 
-def divergence(own: Tensor, taught: Tensor) -> Tensor:
+def _divergence(own: Tensor, taught: Tensor) -> Tensor:
     """The KL divergence of coins whose chances are (1 + a) / 2, from actions before their tanh.
 
     Its gradient is the actions' difference, even where a squared error's has vanished.
