@@ -15,7 +15,8 @@ def test_the_shipped_walker_expert_walks():
 
 
 @pytest.mark.parametrize(
-    ("setting", "solved"), [("cartpole-swingup", 850), ("Pendulum", -250), ("MountainCar", -110)]
+    ("setting", "solved"),
+    [("cartpole-swingup", 850), ("finger-spin", 850), ("Pendulum", -250), ("MountainCar", -110)],
 )
 def test_the_untuned_tasks_experts_solve_them(setting, solved):
     name, expert = TABLES["untuned"].env_of(setting), TABLES["untuned"].settings[setting].expert
