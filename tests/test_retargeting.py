@@ -94,6 +94,17 @@ def test_another_arm_with_the_same_joints_is_not_taken_for_one(robot):
     assert Arm.of(replace(robot, dataset=replace(robot.dataset, robot="koch"))) is None
 
 
+def test_an_arm_with_a_urdf_learns_waypoints_in_its_own_joints(robot, tmp_path):
+    """As poses, the replays of five joints taught nothing."""
+    urdf, mapping = Path(crossmimic.__file__).parent / "kinematics/so101.urdf", tmp_path / "m.toml"
+    mapping.write_text(
+        f"['{robot.dataset.path}']\ndegrees = true\nright.urdf = '{urdf}'\nright.link = 'pinch'"
+    )
+    chosen = {"mapping": mapping, "policy": "waypoints", "preset": "smoke"}
+    run = crossmimic.cotrain(robot.dataset.path, tmp_path / "run", **chosen)
+    assert not crossmimic.load_policy(run).rig.spec.arms
+
+
 def test_the_warping_path_is_tslearns():
     costs = np.random.default_rng(0).random((30, 30))
     path, _ = dtw_path_from_metric(costs, metric="precomputed")

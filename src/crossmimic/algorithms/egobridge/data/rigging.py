@@ -30,6 +30,9 @@ def new_rig(
 ) -> Rig:
     """If `calibrated`, every arm must have a way into the head camera's frame."""
     dataset, entry = source.dataset, source.entry
+    arms = arm_specs(dataset, entry, source.meanings, calibrated=calibrated)
+    # Retargeted episodes are in the robot's own joints already, so they need no shared frame.
+    in_own_units = settings.policy == "waypoints" and not calibrated
     seconds = settings.seconds or settings.horizon / target_fps
     is_hand = dataset.robot == named.HUMAN and source.sides
     spec = RigSpec(
@@ -38,7 +41,7 @@ def new_rig(
         horizon=settings.horizon,
         seconds=entry.seconds or seconds * (settings.hand_pace if is_hand else 1),
         meanings=source.meanings,
-        arms=arm_specs(dataset, entry, source.meanings, calibrated=calibrated),
+        arms=() if in_own_units else arms,
         metres=0.001 if entry.millimetres else 1,
         radians=math.pi / 180 if entry.degrees else 1,
         shows_pose=settings.relative_actions,
