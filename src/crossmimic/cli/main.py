@@ -42,5 +42,6 @@ def _quieten_libraries() -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
-    logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    for library in ("absl", "matplotlib"):
+        logging.getLogger(library).setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="torch|matplotlib|huggingface_hub", append=True)

@@ -2,6 +2,7 @@
 
 import pkgutil
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -14,13 +15,15 @@ from crossmimic.envs.task import Task
 # Our own tasks lie in a layer above this one, and are found by name as other packages' are.
 BUILT_IN: Mapping[str, str] = pkgutil.resolve_name("crossmimic.tasks:BUILT_IN")
 TASKS = Registry[Task]("task", "crossmimic.tasks", BUILT_IN, extra="sim")
+_EXPERTS: Mapping[str, Path] = pkgutil.resolve_name("crossmimic.tasks:GYMNASIUM_EXPERTS")
 
 
 def find_task(name: str) -> Task:
     """The task of this name. A plain Gymnasium environment has one with every default."""
     prepare_simulators()
-    task = TASKS[name] if name in TASKS else Task(lambda task, **_: gymnasium.make(task))
-    if not isinstance(task, Task):
+    if name not in TASKS:
+        return Task(lambda task, **_: gymnasium.make(task), expert=_EXPERTS.get(name))
+    if not isinstance(task := TASKS[name], Task):
         raise UserError(f"The entry point of the task {name} must name a crossmimic.Task.")
     return task
 

@@ -3,6 +3,8 @@
 Each folder's `task.py` holds its `Task`s, and is imported when one of them is first used.
 """
 
+from pathlib import Path
+
 from crossmimic.tasks import dm_control, metaworld
 
 BUILT_IN = {
@@ -17,3 +19,5 @@ BUILT_IN = {
     "drawer": "crossmimic.tasks.drawer.task:ARM",
     "drawer-hand": "crossmimic.tasks.drawer.task:HAND",
 }
+GYMNASIUM_EXPERTS = {file.stem: file for file in Path(__file__).parent.glob("*.safetensors")}
+"""For stock environments, by their id."""
