@@ -16,7 +16,14 @@ def test_the_shipped_walker_expert_walks():
 
 @pytest.mark.parametrize(
     ("setting", "solved"),
-    [("cartpole-swingup", 850), ("finger-spin", 850), ("Pendulum", -250), ("MountainCar", -110)],
+    [
+        ("cartpole-swingup", 850),
+        ("cheetah-run", 780),
+        ("finger-spin", 850),
+        ("Hopper", 3000),
+        ("Pendulum", -250),
+        ("MountainCar", -110),
+    ],
 )
 def test_the_untuned_tasks_experts_solve_them(setting, solved):
     name, expert = TABLES["untuned"].env_of(setting), TABLES["untuned"].settings[setting].expert
@@ -53,5 +60,5 @@ def test_record_writes_ordinary_h264_and_nothing_else(cli, tmp_path):
 
 
 def test_record_without_an_expert_says_how_to_get_one(cli, tmp_path):
-    printed = cli("record", "--env", "cheetah-run", "--episodes", 1, "--out", tmp_path, code=2)
+    printed = cli("record", "--env", "fish-swim", "--episodes", 1, "--out", tmp_path, code=2)
     assert "train-expert" in printed.err
