@@ -18,7 +18,7 @@ from crossmimic.algorithms.egobridge.train import open_all
 from crossmimic.core.columns import REWARD
 from crossmimic.models.normalizer import Normalizer
 from crossmimic.ops.discrepancy import pairwise_mse
-from crossmimic.tasks.drawer.logs import DRAWER
+from crossmimic.tasks.drawer.task import DRAWER
 
 SPEEDS = 0.5, 0.7, 1, 1.4, 2
 PER_EPISODE, PAIRS = 12, 3200

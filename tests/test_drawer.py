@@ -19,10 +19,12 @@ from crossmimic.experiments.results import read_results
 from crossmimic.kinematics.chain import Chain
 from crossmimic.kinematics.projection import projection
 from crossmimic.tasks.drawer import scene
-from crossmimic.tasks.drawer.bodies import WRIST
-from crossmimic.tasks.drawer.logs import HEAD, tracked
+from crossmimic.tasks.egocentric.bodies import BASES, TIP, URDF
+from crossmimic.tasks.egocentric.logs import HEAD, tracked
 from crossmimic.tools.record import shipped_expert
 from crossmimic.training import rollout
+
+WRIST = "observation.images.wrist"
 
 
 @pytest.mark.filterwarnings("ignore:.*symmetric and normalized")
@@ -81,7 +83,7 @@ def test_a_look_changes_the_picture_and_not_the_physics():
 
 
 def test_the_urdf_moves_as_the_simulated_arm_does():
-    env, chain = make_env(scene.ARM), Chain(scene.URDF.read_text(), scene.TIP)
+    env, chain = make_env(scene.ARM), Chain(URDF.read_text(), TIP)
     env.reset(seed=0)
     env.action_space.seed(0)
     assert np.allclose(
@@ -90,7 +92,7 @@ def test_the_urdf_moves_as_the_simulated_arm_does():
     for _ in range(10):
         seen = env.step(env.action_space.sample())[0]
         pose = chain.pose(torch.tensor(seen["agent_pos"][None, :6]).float())[0].numpy()
-        assert pose[:3] + scene.BASE == pytest.approx(seen["tip"][:3], abs=1e-5)
+        assert pose[:3] + BASES["right"] == pytest.approx(seen["tip"][:3], abs=1e-5)
         assert abs(pose[3:] @ seen["tip"][3:]) == pytest.approx(1, abs=1e-5)
 
 

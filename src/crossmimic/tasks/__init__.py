@@ -18,6 +18,8 @@ BUILT_IN = {
     "so101-pick": "crossmimic.tasks.so101.task:PICK",
     "drawer": "crossmimic.tasks.drawer.task:ARM",
     "drawer-hand": "crossmimic.tasks.drawer.task:HAND",
+    "laundry": "crossmimic.tasks.laundry.task:ARMS",
+    "laundry-hands": "crossmimic.tasks.laundry.task:HANDS",
 }
 GYMNASIUM_EXPERTS = {file.stem: file for file in Path(__file__).parent.glob("*.safetensors")}
 """For stock environments, by their id."""

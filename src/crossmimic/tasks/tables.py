@@ -14,6 +14,7 @@ TABLE_FILES = {
     "pusht-human": _TASKS / "pusht/pusht-human.toml",
     "drawer": _TASKS / "drawer/drawer.toml",
     "drawer-video": _TASKS / "drawer/drawer-video.toml",
+    "laundry": _TASKS / "laundry/laundry.toml",
     "hands": _TASKS / "hand/hands.toml",
 }
 DEMO_FILES = {

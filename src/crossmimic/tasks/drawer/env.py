@@ -2,19 +2,13 @@
 
 from typing import Any
 
-import gymnasium
 import mujoco
 import numpy as np
-from gymnasium.spaces import Box, Dict
 from numpy.typing import NDArray
 
 from crossmimic.core.errors import unknown_name
-from crossmimic.core.types import Frames
-from crossmimic.envs.renderer import Renderer
 from crossmimic.tasks.drawer import scene
-from crossmimic.tasks.drawer.bodies import ArmBody, HandBody
-
-Observation = dict[str, NDArray[np.float64]]
+from crossmimic.tasks.egocentric.env import EgocentricEnv, Observation
 
 STAGES = "grasp", "place", "shut"
 
@@ -26,38 +20,16 @@ _LIFTED, _SHUT = 0.045, 0.015
 _STRIDE = 7
 
 
-class DrawerEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
-    """The action is where the servos are drawn to, and last the fingers' opening from 0 to 1.
-
-    Each stage earns a point, once and in order: the toy is lifted, it lies in the drawer, and the
-    drawer is shut on it. A learned policy reads the cameras and `agent_pos`; the rest of an
-    observation is for the demonstrator and the recorder.
+class DrawerEnv(EgocentricEnv):
+    """Each stage earns a point, once and in order: the toy is lifted, it lies in the drawer, and
+    the drawer is shut on it.
     """
-
-    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
 
     def __init__(self, task: str, look: str, size: int, render_mode: str | None) -> None:
         if look not in scene.LOOKS:
             raise unknown_name("look", look, scene.LOOKS)
-        self._look, self._size, self.render_mode = scene.LOOKS[look], size, render_mode
-        self._body = ArmBody() if task == scene.ARM else HandBody()
-        self._model = mujoco.MjModel.from_xml_string(scene.model_xml(task, self._look))
-        self._data = mujoco.MjData(self._model)
-        self._renderer: Renderer | None = None
-        self._ticks = round(1 / self._body.fps / self._model.opt.timestep)
-
-        self.metadata = {
-            **self.metadata,
-            "render_fps": self._body.fps,
-            "static_camera": task == scene.ARM,
-            "body": self._body.names,
-            "wrist_cameras": self._body.wrist_cameras,
-        }
-        self.action_space = Box(*self._model.actuator_ctrlrange.T.astype(np.float32))
-        widths = {"agent_pos": self._model.nu, "drawer": 3, "head": 7, "tip": 7, "toy": 3}
-        self.observation_space: Any = Dict(
-            {key: Box(-100, 100, (width,), np.float64) for key, width in widths.items()}
-        )
+        self._look, body = scene.LOOKS[look], scene.STANCE.body(task)
+        super().__init__(body, scene.xml(body, self._look), scene.OBJECTS, size, render_mode)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -73,17 +45,14 @@ class DrawerEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
 
         x, y, yaw = random.uniform(*_TOY_STARTS)
         data.joint("toy").qpos = x, y, scene.HALF_TOY, np.cos(yaw / 2), 0, 0, np.sin(yaw / 2)
-        joints = self._body.begin(random.uniform(*_TIP_STARTS), random)
-        data.qpos[model.jnt_qposadr[model.actuator_trnid[:-1, 0]]] = joints
-        data.joint("finger").qpos = data.joint("thumb").qpos = model.joint("finger").range[1]
+        self._place_body({"right": random.uniform(*_TIP_STARTS)})
         self._points = 0
         return self._observe(), {}
 
     def step(
         self, action: NDArray[np.float32]
     ) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        self._data.ctrl = action
-        mujoco.mj_step(self._model, self._data, self._ticks)
+        self._move_body(action)
         observation, before = self._observe(), self._points
         depth, across, height = observation["toy"] - observation["drawer"]
         inside = 0 < depth < 0.14 and abs(across) < scene.HALF_WIDTH and -0.02 < height < 0.005
@@ -95,32 +64,6 @@ class DrawerEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         info = {"is_success": self._points == len(STAGES)}
         return observation, float(self._points - before), shut, False, info
 
-    def render(self) -> Any:
-        return self._view("head")
-
-    def render_wrist(self, key: str) -> Frames:
-        """`key` is one of `metadata["wrist_cameras"]`."""
-        return self._view(key.rpartition(".")[2])
-
-    def close(self) -> None:
-        if self._renderer is not None:
-            self._renderer.close()
-            self._renderer = None
-
-    def _view(self, camera: str) -> Frames:
-        self._renderer = self._renderer or Renderer(self._model, self._size)
-        return self._renderer.render(self._data, self._model.camera(camera).id)
-
     def _observe(self) -> Observation:
-        model, data = self._model, self._data
-        head, place = self._body.head(data.time), model.body("head").mocapid
-        data.mocap_pos[place], data.mocap_quat[place] = head[:3], head[3:]
-        mujoco.mj_fwdPosition(model, data)
-        tip = data.body(scene.TIP)
-        return {
-            "agent_pos": data.actuator_length.copy(),
-            "drawer": data.body("drawer").xpos.copy(),
-            "head": head,
-            "tip": np.concatenate([tip.xpos, tip.xquat]),
-            "toy": data.body("toy").xpos.copy(),
-        }
+        observation = self._observe_body()
+        return observation | {name: self._data.body(name).xpos.copy() for name in scene.OBJECTS}

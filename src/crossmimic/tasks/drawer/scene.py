@@ -5,25 +5,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import jinja2
 import numpy as np
 from numpy.typing import NDArray
 
+from crossmimic.tasks.egocentric.bodies import Arms, Hands, Stance
+from crossmimic.tasks.egocentric.env import model_xml
+
 ARM, HAND = "drawer", "drawer-hand"
 BODIES = ARM, HAND
+STANCE = Stance(ARM, HAND, {"right": ""}, head_pitch=0.72, finger_pitch=0.7)
+OBJECTS = {"drawer": 3, "toy": 3}
 
-URDF = Path(__file__).with_name("arm.urdf")
-JOINTS = "waist", "shoulder", "elbow", "wrist_pitch", "wrist_yaw", "wrist_roll"
-TIP = "tip"
-"""The link, or the body, between the fingertips."""
-BASE = np.array([-0.05, -0.25, 0.45])
-"""Where the arm hangs from."""
-BENT = np.array([0.7, 2.0, -2.0, 0.8, -0.5, -0.4])
-"""Joints with the elbow down, from which to seek others."""
-PITCH = 0.7
-"""How far the fingers point down, in radians."""
-
-HEAD, HEAD_PITCH, FIELD_OF_VIEW = np.array([-0.07, 0.0, 0.52]), 0.72, 64
 FACE, PULLED, HALF_WIDTH, HALF_HEIGHT = 0.5, 0.11, 0.042, 0.025
 """The cabinet's x, how far a drawer stands out, and its size."""
 HALF_TOY = 0.015
@@ -57,16 +49,12 @@ def centre(cell: Cell) -> NDArray[np.float64]:
     return np.array([FACE, 0.225 - 0.09 * column, 0.26 - 0.07 * row])
 
 
-def model_xml(body: str, look: Look) -> str:
-    source = Path(__file__).with_name("scene.xml.jinja").read_text(encoding="utf-8")
-    template = jinja2.Environment(undefined=jinja2.StrictUndefined).from_string(source)
-    return template.render(
-        is_arm=body == ARM,
+def xml(body: Arms | Hands, look: Look) -> str:
+    return model_xml(
+        Path(__file__).with_name("scene.xml.jinja"),
+        body,
         look=look,
         fronts=[centre(cell) for cell in CELLS],
-        base=BASE,
-        pitch=PITCH,
-        field_of_view=FIELD_OF_VIEW,
         face=FACE,
         w=HALF_WIDTH,
         h=HALF_HEIGHT,
