@@ -127,6 +127,8 @@ def test_the_paper_preset_has_the_papers_networks(smoke, tmp_path):
         {"state_reward": False},
         {"true_state_reward": False},
         {"teacher_weight": 0},
+        {"student_weight": 0},
+        {"guided": False},
         {"seen_batch": 4},
         {"cooldown": 0},
         {"reward": "paper"},

@@ -7,6 +7,7 @@ from crossmimic.algorithms.eb_laifo.auxiliary import InverseModel, Representatio
 from crossmimic.algorithms.eb_laifo.buffers import StackRequest, varied
 from crossmimic.algorithms.eb_laifo.config import ImitationSettings, Method
 from crossmimic.algorithms.eb_laifo.explorer import PixelExplorer
+from crossmimic.algorithms.eb_laifo.guidance import Guidance
 from crossmimic.algorithms.eb_laifo.learner import Control, ImitationLearner, LatentControl, Parts
 from crossmimic.algorithms.eb_laifo.reward import LatentReward, PixelReward
 from crossmimic.core.errors import UserError
@@ -34,13 +35,18 @@ def assemble(simulator: Simulator, settings: ImitationSettings) -> Parts:
     """The order of the networks is that of their random draws, and of Adam's stored state."""
     state_dim, action_dim = simulator.state_dim, simulator.action_dim
     explorer = PixelExplorer(simulator, settings)
-    predictor = inverse = representation = None
+    predictor = inverse = guidance = representation = None
     if state_dim and settings.state_weight:
         predictor = privileged.StatePredictor(state_dim, settings)
     if settings.inverse_weight and not explorer.teacher:
-        inverse = InverseModel(action_dim, settings)
+        inverse = InverseModel(action_dim, settings, taught=False)
     control, critics = _control(explorer, simulator, settings)
     reward, reward_model = _reward(predictor, state_dim, settings)
+    # The videos' transitions have no reward but the learned one.
+    is_guided = settings.guided and not (settings.task_weight or settings.progress_share)
+    if is_guided and explorer.teacher and isinstance(reward, privileged.TrueStateReward):
+        inverse = InverseModel(action_dim, settings, taught=True)
+        guidance = Guidance(reward, inverse, critics, explorer.teacher, settings)
 
     # Where neither the actor-critic nor its rewards need latents, fewer of them suffice.
     blind = explorer.teacher and isinstance(reward, privileged.TrueStateReward | PixelReward)
@@ -69,7 +75,9 @@ def assemble(simulator: Simulator, settings: ImitationSettings) -> Parts:
         requests=requests,
         reward=reward,
         control=SelfImitation(control) if settings.best_share else control,
-        encoder_losses=[each.terms for each in (predictor, inverse, representation) if each],
+        encoder_losses=[
+            each.terms for each in (predictor, inverse, guidance, representation) if each
+        ],
         trains_next_latent=bool(predictor or inverse or explorer.teacher),
     )
 

@@ -30,16 +30,16 @@ class RepresentationLoss(nn.Module, ABC):
 class InverseModel(nn.Module):
     """Tells the action that began a transition, and the action that led to a latent.
 
-    The policy clones the actions that it so reads from the videos.
+    Unless it copies a teacher, the policy clones the actions that it so reads from the videos.
     """
 
-    def __init__(self, action_dim: int, settings: ImitationSettings) -> None:
+    def __init__(self, action_dim: int, settings: ImitationSettings, *, taught: bool) -> None:
         super().__init__()
         self.first = mlp(2 * settings.latent_dim, 256, action_dim, layer_norm=False)
         self.previous = nn.Linear(settings.latent_dim, action_dim)
         self._weight = settings.inverse_weight
         # The videos have no sensors for the policy to read.
-        self._cloning_weight = 0 if settings.sensors else settings.cloning_weight
+        self._cloning_weight = 0 if settings.sensors or taught else settings.cloning_weight
         self.requests: Requests = expert_request(settings) if self._cloning_weight else {}
 
     def forward(self, latents: Tensor) -> Tensor:
@@ -47,9 +47,9 @@ class InverseModel(nn.Module):
         return actions
 
     def terms(self, policy: PixelPolicy, batch: ImitationBatch, latents: Latents) -> Terms:
-        recalled = self.previous(latents["agent"]).float()
-        error = functional.mse_loss(self(latents["agent"]), batch.actions)
-        error = error + functional.mse_loss(recalled, batch.previous_actions)
+        recalled, count = self.previous(latents["agent"]).float(), latents["agent"].shape[1]
+        error = functional.mse_loss(self(latents["agent"]), batch.actions[:count])
+        error = error + functional.mse_loss(recalled, batch.previous_actions[:, :count])
         terms: Terms = {"inverse_loss": (self._weight, error)}
         if self._cloning_weight:
             with torch.no_grad():

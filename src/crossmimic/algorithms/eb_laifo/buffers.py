@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from crossmimic.algorithms.eb_laifo.augmentation import augment_
@@ -66,6 +67,8 @@ class ImitationBatch(NamedTuple):
     """The rewards for progress along the videos, (batch, n_step)."""
     best: Tensor | None
     """(batch,): whether each comes from one of the best episodes."""
+    earliness: Tensor
+    """(): it falls from 1 to 0 over `start_fade_steps`."""
 
 
 def varied(augmented: bool) -> View:
@@ -106,10 +109,11 @@ class Buffers:
     def sample(self, step: int, random: np.random.Generator) -> ImitationBatch:
         settings, agent = self._settings, self.agent
         starts, best = agent.draw(settings.batch, random), None
+        earliness = max(1 - step / settings.start_fade_steps, 0)
         if settings.best_share and len(self.best):
             # With no reward to rank them the first episodes stay, and must not hold it back.
             ranked = self._progress_weight or settings.task_weight
-            share = settings.best_share * (1 if ranked else 1 - step / settings.start_fade_steps)
+            share = settings.best_share * (1 if ranked else earliness)
             best = random.random(settings.batch) < share
             starts[best] = self.best.draw(int(best.sum()), random)
         own = agent.transitions(starts, settings.n_step)
@@ -133,6 +137,7 @@ class Buffers:
             task=agent.take("reward", own.rows[:, 1:]) if settings.task_weight else None,
             progress=agent.take("progress", own.rows[:, 1:]) if self._progress_weight else None,
             best=None if best is None else send(best, settings.device),
+            earliness=torch.full((), float(earliness), device=settings.device),
         )
 
     def _stacks(

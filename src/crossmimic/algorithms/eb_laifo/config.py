@@ -58,7 +58,7 @@ class RewardSettings(Checked):
     start_share: float = Field(0.3, ge=0, le=1)
     """Addition: the share of the videos' transitions that is drawn from their starts."""
     start_fade_steps: int = Field(120_000, ge=1)
-    """Steps over which that share falls to 0."""
+    """Steps over which that share, and a guided teacher's cloning, fall to 0."""
 
 
 class PrivilegedSettings(Checked):
@@ -82,6 +82,10 @@ class PrivilegedSettings(Checked):
     """Above 0, the step size of a policy that copies one. Copying bears larger steps than Eq. 3."""
     saturation_weight: float = Field(0.0, ge=0)
     """Weight that draws that teacher back from actions so near a limit that it stops learning."""
+    student_weight: float = Field(0.0, ge=0)
+    """Weight that draws that teacher towards the policy, so that it stays possible to copy."""
+    guided: bool = False
+    """Addition: it also learns from the videos' transitions. Not with a task's reward."""
     seen_batch: int = Field(32, ge=2, le=2**16)
     """Addition: with a teacher, only this many of the learner's transitions pass the encoder."""
 
@@ -90,9 +94,9 @@ class AuxiliarySettings(Checked):
     """Further losses, which need no state."""
 
     inverse_weight: float = Field(1.0, ge=0)
-    """Addition, with no teacher: weight with which the encoder learns to tell its own actions."""
+    """Addition: weight with which the encoder learns to tell its own actions."""
     cloning_weight: float = Field(3.0, ge=0)
-    """Addition: weight of cloning the actions so read from the videos. Needs inverse_weight."""
+    """Addition, with no teacher: weight of cloning the actions so read from the videos."""
     best_share: float = Field(0.0, ge=0, le=1)
     """Addition: the share of a batch from the learner's best episodes, whose actions it clones."""
     representation_loss: str = ""
@@ -156,6 +160,8 @@ _FAST: Mapping[str, Any] = {
     "noise_steps": 40_000,
     "short_episodes_until": 200_000,
     "saturation_weight": 1,
+    "student_weight": 0.3,
+    "guided": True,
     "teacher_share": 0.4,
     "teacher_noise": 0.1,
     "student_learning_rate": 3e-3,

@@ -87,12 +87,15 @@ class TeacherControl:
             terms["saturation_loss"] = weight, excess.square().mean()
         with torch.no_grad():
             taught = self.teacher(batch.states[:, : features.shape[1]]).float()
-        error = _divergence(self.policy.actor(features).float(), taught)
-        terms["teacher_loss"] = self.settings.teacher_weight, error
+        own = self.policy.actor(features).float()
+        terms["teacher_loss"] = self.settings.teacher_weight, divergence(own, taught)
+        if weight := self.settings.student_weight:
+            # Or it would go by what no picture shows, such as which end of a spinner is which.
+            terms["student_loss"] = weight, divergence(reach[:, : own.shape[1]], own.detach())
         return batch.states, reach.tanh(), terms
 
 
-def _divergence(own: Tensor, taught: Tensor) -> Tensor:
+def divergence(own: Tensor, taught: Tensor) -> Tensor:
     """The KL divergence of coins whose chances are (1 + a) / 2, from actions before their tanh.
 
     Its gradient is the actions' difference, even where a squared error's has vanished.

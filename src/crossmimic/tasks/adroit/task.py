@@ -16,6 +16,7 @@ _BOTH = {
     "learning_rate": 5e-4,
     "target_rate": 0.02,
     "cooldown": 0.2,
+    "student_weight": 0,
     "seen_batch": 16,
     "expert_batch": 8,
     "eval_every": 20_000,
