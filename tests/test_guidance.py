@@ -6,6 +6,7 @@ import torch
 
 from crossmimic.algorithms.eb_laifo.assembly import build_learner
 from crossmimic.algorithms.eb_laifo.config import EB_LAIFO, ImitationSettings
+from crossmimic.algorithms.eb_laifo.guidance import drawn
 from crossmimic.envs.simulator import Simulator
 from crossmimic.training.folder import Run
 
@@ -42,3 +43,11 @@ def test_with_a_tasks_reward_the_videos_stay_out_of_the_critics(smoke, finished_
     alone, beside = finished_run, smoke(tmp_path / "run", task_weight=1)
     assert "video_critic_loss" in Run.open(alone).metrics()[-1]
     assert "video_critic_loss" not in Run.open(beside).metrics()[-1]
+
+
+def test_labels_are_drawn_with_the_spread_of_their_errors():
+    torch.manual_seed(0)
+    errors = torch.randn(2, 4000, 3) * torch.tensor([0, 0.5, 2])
+    labels = drawn(torch.ones(4000, 3), errors)
+    assert labels.mean(0) == pytest.approx([1, 1, 1], abs=0.1)
+    assert labels.std(0) == pytest.approx([0, 0.5, 2], rel=0.05)

@@ -225,6 +225,7 @@ class Method:
 
 EB_LAIFO = Method()
 PLAIN = Method(_PAPER_LOSSES)
+PIXELS = Method({"state_weight": 0, "state_critics": False})
 INVARIANT = Method({"perception": "motion"})
 TASK_ONLY = Method({"task_weight": 1, "video_weight": 0, "cloning_weight": 0})
 
@@ -234,6 +235,7 @@ METHODS: Registry[Method] = Registry(
     {
         "eb-laifo": f"{__name__}:EB_LAIFO",
         "eb-laifo-plain": f"{__name__}:PLAIN",
+        "eb-laifo-pixels": f"{__name__}:PIXELS",
         "eb-laifo-invariant": f"{__name__}:INVARIANT",
         "task-only": f"{__name__}:TASK_ONLY",
         "laifo": f"{__package__}.baselines.laifo:LAIFO",

@@ -37,8 +37,8 @@ class Guidance:
             own, count = latents["agent"], latents["agent"].shape[1]
             shown = self.reward.describe(latents["expert"])
             labels = self.inverse(latents["expert"])
-            now, later = _drawn(shown, self.reward.describe(own) - batch.states[:, :count])
-            actions = _drawn(labels, self.inverse(own) - batch.actions[:count]).clamp(-1, 1)
+            now, later = drawn(shown, self.reward.describe(own) - batch.states[:, :count])
+            actions = drawn(labels, self.inverse(own) - batch.actions[:count]).clamp(-1, 1)
             noise = now.new_full((), settings.noise_end)
             future = self.critics.future(later, self.teacher(later).tanh(), noise)
             rate = settings.video_weight * self.reward.model(side_by_side(shown)) / settings.n_step
@@ -56,7 +56,7 @@ class Guidance:
         }
 
 
-def _drawn(predicted: Tensor, errors: Tensor) -> Tensor:
+def drawn(predicted: Tensor, errors: Tensor) -> Tensor:
     """A prediction is a mean. Without its spread, the critics would prize whatever is moderate."""
     spread = errors.flatten(0, -2).square().mean(0).sqrt()
     return predicted + spread * torch.randn_like(predicted)
