@@ -82,7 +82,7 @@ def test_an_ending_is_worth_its_last_reward_for_ever():
     """So a constant that is added to the reward makes no ending better or worse."""
     settings = resolve("eb-laifo", "fast", {"discount": 0.5, "n_step": 1})
     alive, mask = torch.tensor([True, False]), torch.ones(2, 1, dtype=torch.bool)
-    batch = SimpleNamespace(alive=alive, mask=mask, task=None, progress=None)
+    batch = SimpleNamespace(alive=alive, premature=0, mask=mask, task=None, progress=None)
     plain, raised = (
         td_targets(batch, torch.full((2,), -1.0 + c), torch.full((2,), 8.0 + 2 * c), settings)
         for c in (0, 5)

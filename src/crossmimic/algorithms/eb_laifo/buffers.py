@@ -61,6 +61,8 @@ class ImitationBatch(NamedTuple):
     """(batch, n_step): false past an episode's end."""
     alive: Tensor
     """(batch,): false where the episode terminates with the transition."""
+    premature: Tensor
+    """(batch,): whether the transition ends before half of a usual video has passed."""
     task: Tensor | None
     """Its weighted rewards, (batch, n_step)."""
     progress: Tensor | None
@@ -134,6 +136,7 @@ class Buffers:
             previous_actions=agent.take("action", own.ends),
             mask=send(own.mask, settings.device),
             alive=agent.take("alive", own.ends[1]),
+            premature=send(agent.ages[own.ends[1]] < self.expert.usual_length / 2, settings.device),
             task=agent.take("reward", own.rows[:, 1:]) if settings.task_weight else None,
             progress=agent.take("progress", own.rows[:, 1:]) if self._progress_weight else None,
             best=None if best is None else send(best, settings.device),

@@ -55,6 +55,8 @@ class RewardSettings(Checked):
     """The videos' transitions per update."""
     swap_background: bool = False
     """Addition: the videos get the simulator's still events. Default: for a static camera."""
+    failure_cost: float = Field(0.0, ge=0)
+    """Addition: the reward lost a decision, for ever, by ending in under half a video's time."""
     start_share: float = Field(0.3, ge=0, le=1)
     """Addition: the share of the videos' transitions that is drawn from their starts."""
     start_fade_steps: int = Field(120_000, ge=1)
@@ -135,6 +137,7 @@ _PAPER_LOSSES: Mapping[str, Any] = {
     "task_knee": 0,
     "progress_share": 0,
     "best_share": 0,
+    "failure_cost": 0,
     "swap_background": False,
     "reward": "paper",
     "penalty": "paper",
@@ -162,6 +165,7 @@ _FAST: Mapping[str, Any] = {
     "saturation_weight": 1,
     "student_weight": 0.3,
     "guided": True,
+    "failure_cost": 0.5,
     "teacher_share": 0.4,
     "teacher_noise": 0.1,
     "student_learning_rate": 3e-3,

@@ -160,7 +160,8 @@ def td_targets(
     """y of Eq. 3, over `n_step` decisions.
 
     Ours: at an ending, the learned reward goes on for ever at its last rate. So adding a constant
-    to it changes no choice, and an ending is as good as it is like the videos.
+    to it changes no choice, and an ending is as good as it is like the videos. But a fall can
+    look like a leap, so one that comes long before the videos end costs more.
     """
     # One reward stands for the whole transition, and is spread over its decisions.
     rewards = learned[:, None] / settings.n_step
@@ -168,7 +169,8 @@ def td_targets(
         # Ours: a share of it is for progress along the videos.
         rewards = rewards.lerp(batch.progress, settings.progress_share)
     rewards = settings.video_weight * rewards
-    future = future.where(batch.alive, rewards[:, -1] / (1 - settings.discount))
+    last = rewards[:, -1] - settings.video_weight * settings.failure_cost * batch.premature
+    future = future.where(batch.alive, last / (1 - settings.discount))
     if batch.task is not None:
         # Eq. 5 adds the task's own reward, which does stop at an ending.
         rewards = rewards + batch.task

@@ -36,6 +36,9 @@ class ExpertVideos:
         early = age * settings.action_repeat < START_STEPS
         early &= ~np.isin(np.arange(len(age)) - age, self.resumes)
         self._early_rows = np.flatnonzero(early[:-1] & (age[1:] > 0))
+        starts = np.setdiff1d(np.flatnonzero(age == 0), self.resumes)
+        self.usual_length = float(np.median(np.diff(starts, append=len(age))))
+        """Of a video, in decisions."""
 
     def sample(self, step: int, random: np.random.Generator) -> Transitions:
         # Ours: how the expert gets going is a sliver of its videos, yet a beginner's first need.
