@@ -80,6 +80,7 @@ def test_every_public_name_is_described():
         ("walker", "full", "eb-laifo", "**{score:.0f}**"),
         ("walker", "full", "laifo-aug", "{score:.0f} for the strongest baseline"),
         ("untuned", "cartpole-swingup", "eb-laifo", "**{score:.0f}**"),
+        ("untuned", "finger-spin", "eb-laifo", "**{score:.0f}**"),
         ("adroit", "hammer-color", "eb-laifo", "**{score:.0f}**"),
         ("adroit", "hammer-color", "c-laifo", "{score:.0f} for `c-laifo`"),
         ("adroit", "door-color", "eb-laifo", "**{score:.0f}**"),
