@@ -185,6 +185,7 @@ def test_a_constant_reward_is_worth_the_same_however_soon_episodes_end(smoke, tm
     """1 a decision is worth 1 / (1 - discount) to a learner for which an ending costs nothing."""
     settings = {"discount": 0.8, "n_step": 1, "update_every": 1, "action_repeat": 1}
     settings |= {"target_rate": 0.5, "learning_rate": 0.003, "steps": 350, "batch": 32}
+    settings |= {"failure_cost": 0}
     run = smoke(tmp_path / "run", "SlideBrief", reward_model="test_imitation:Constant", **settings)
     assert Run.open(run).metrics()[-1]["value"] == pytest.approx(5, abs=0.5)
 
