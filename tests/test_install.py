@@ -151,3 +151,18 @@ for name in "walker-walk adroit-door Pendulum-v1 Hopper-v4 gymnasium_robotics:Re
     variables = {name: value for name, value in os.environ.items() if not name.startswith(chosen)}
     done = subprocess.run([sys.executable, "-c", program], env=variables, capture_output=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Triton and Mesa meet only on Linux")
+def test_triton_is_loaded_before_mesas_llvm_and_apart_from_it(tmp_path):
+    """The other order ends in a segmentation fault, with PyTorch's usual Linux build."""
+    (tmp_path / "triton.py").write_text(
+        "import os, sys\n"
+        "print('libLLVM' in open('/proc/self/maps').read(), sys.getdlopenflags() & os.RTLD_DEEPBIND)"
+    )
+    program = (
+        "from crossmimic.envs.scene import make_env\n"
+        "env = make_env('cartpole-balance'); env.reset(); env.render(); import triton"
+    )
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
+    assert done.stdout.decode().split() == ["False", str(os.RTLD_DEEPBIND)]

@@ -2,8 +2,10 @@
 
 import ctypes.util
 import functools
+import importlib
 import os
 import sys
+from contextlib import suppress
 
 import farama_notifications
 
@@ -18,6 +20,7 @@ def prepare_simulators() -> None:
     farama_notifications.notifications.pop("gymnasium_robotics", None)
     if sys.platform != "linux":
         return
+    _load_triton()
     if not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
         # Otherwise pygame looks for a screen and a speaker, and complains.
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
@@ -26,6 +29,19 @@ def prepare_simulators() -> None:
         os.environ.setdefault("MUJOCO_GL", "egl")
         # For pictures this small, Mesa's worker threads cost more than they save.
         os.environ.setdefault("LP_NUM_THREADS", "0")
+
+
+def _load_triton() -> None:
+    """PyTorch's CUDA builds import it with their first optimiser. By then Mesa has loaded another
+    LLVM, and Triton would bind to that and crash. So it comes first, and keeps to its own symbols.
+    """
+    flags = sys.getdlopenflags()
+    sys.setdlopenflags(flags | getattr(os, "RTLD_DEEPBIND", 0))
+    try:
+        with suppress(ImportError):
+            importlib.import_module("triton")
+    finally:
+        sys.setdlopenflags(flags)
 
 
 def no_renderer(cause: Exception) -> UserError:
