@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 import toy
+from gymnasium.spaces import Box
 from scipy import stats
 
 import crossmimic
@@ -24,9 +25,9 @@ def filmed(folder, fps=toy.FPS, change=np.asarray):
     return folder
 
 
-def chosen(videos, out, rate=toy.FPS, render=toy.Slide.render, **given):
+def chosen(videos, out, rate=toy.FPS, render=toy.Slide.render, kind=toy.Slide, **given):
     metadata = toy.Slide.metadata | {"render_fps": rate}
-    env = type("Own", (toy.Slide,), {"metadata": metadata, "render": render})
+    env = type("Own", (kind,), {"metadata": metadata, "render": render})
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("crossmimic.algorithms.eb_laifo.train.continue_imitation", lambda *_: None)
         return Run.open(crossmimic.imitate(videos, env, out, size=32, **given)).config.settings
@@ -55,6 +56,19 @@ def test_a_moving_camera_is_not_shifted(toy_videos, tmp_path):
         return np.roll(ground, np.round(20 * self.position).astype(int), (0, 1))
 
     assert chosen(toy_videos, tmp_path, render=follow)["event_shift"] == 0
+
+
+def test_a_body_with_many_actions_gets_the_aids_for_rare_successes(toy_videos, tmp_path):
+    class Hand(toy.Slide):
+        action_space = Box(-1, 1, (24,))
+
+        def move(self, action):
+            return action[:2]
+
+    few, many = chosen(toy_videos, tmp_path / "a"), chosen(toy_videos, tmp_path / "b", kind=Hand)
+    assert few["progress_share"] == few["noise_memory"] == 0
+    assert many["progress_share"] > 0 and many["noise_memory"] > 0
+    assert many["steps"] < few["steps"] and many["update_every"] < few["update_every"]
 
 
 def test_the_threshold_rises_above_the_footages_noise(tmp_path):

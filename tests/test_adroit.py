@@ -5,7 +5,6 @@ from gymnasium.utils.env_checker import check_env
 
 import crossmimic
 from crossmimic.algorithms.eb_laifo.config import resolve
-from crossmimic.envs.registry import find_task
 from crossmimic.envs.scene import make_env
 from crossmimic.experiments.results import read_results
 from crossmimic.tools.record import shipped_expert
@@ -62,9 +61,7 @@ def test_a_look_changes_the_picture_and_not_the_physics(name):
 
 def test_sensors_and_the_reward_are_on_for_adroit_alone():
     def chosen(env, **overrides):
-        settings = resolve(
-            "eb-laifo", "fast", overrides, make_env(env).metadata, find_task(env).imitate_defaults
-        )
+        settings = resolve("eb-laifo", "fast", overrides, make_env(env).metadata)
         return settings.sensors, settings.task_weight
 
     assert chosen("adroit-hammer") == (("agent_pos",), 1)

@@ -158,7 +158,8 @@ def test_triton_is_loaded_before_mesas_llvm_and_apart_from_it(tmp_path):
     """The other order ends in a segmentation fault, with PyTorch's usual Linux build."""
     (tmp_path / "triton.py").write_text(
         "import os, sys\n"
-        "print('libLLVM' in open('/proc/self/maps').read(), sys.getdlopenflags() & os.RTLD_DEEPBIND)"
+        "print('libLLVM' in open('/proc/self/maps').read())\n"
+        "print(sys.getdlopenflags() & os.RTLD_DEEPBIND)"
     )
     program = (
         "from crossmimic.envs.scene import make_env\n"

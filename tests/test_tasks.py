@@ -7,7 +7,6 @@ import toy
 
 from crossmimic.core.errors import ImpossibleObservation, Setback
 from crossmimic.envs.guard import Guarded
-from crossmimic.envs.registry import find_task
 from crossmimic.envs.scene import make_env
 from crossmimic.tasks.dm_control import NAMES
 from crossmimic.training import rollout
@@ -31,11 +30,6 @@ def test_gymnasium_makes_a_task_by_its_id(name, steps, size):
         env.reset(seed=0)
         assert env.spec.max_episode_steps == steps
         assert np.shape(env.render()) == (1, size, size, 3)
-
-
-def test_only_a_task_has_defaults_of_its_own():
-    assert find_task("adroit-hammer").imitate_defaults["steps"] == 140_000
-    assert not any(find_task(name).imitate_defaults for name in ("walker-walk", "toy:Slide-v0"))
 
 
 @pytest.mark.parametrize("name", ["Hopper-v4", "Humanoid-v5", "InvertedPendulum-v5", "Reacher-v5"])

@@ -1,7 +1,7 @@
 """All that general code knows of a benchmark."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -38,5 +38,3 @@ class Task:
     """Replaces `record`'s LeRobot writer. Takes the name, the folder, `Rollout`s and the size."""
     studio: Callable[[gymnasium.Env[Any, Any], Policy, int, int], Studio] | None = None
     """Takes the environment, an expert, the size and a seed. `env` then also takes `corner`."""
-    imitate_defaults: Mapping[str, Any] = field(default_factory=dict)
-    """What it changes in `imitate`'s preset `fast`, for every method alike."""

@@ -110,12 +110,7 @@ class Plan:
         suffixed, given, cloned = self.table.variant(variant)[0], self._overrides(name, variant), []
         method, scene = imitation_method(suffixed), self._scene(name)
         if suffixed.endswith(SHORT):
-            with contextlib.closing(self._make(name, scene["look"])) as trial:
-                recipe = find_task(scene["env"]).imitate_defaults
-                whole = imitation_settings.resolve(
-                    method, self.preset, given, trial.metadata, recipe
-                )
-            given |= shortened(whole)
+            given |= shortened(imitation_settings.resolve(method, self.preset, given))
         given |= {key: self._path(each) for key, each in self._footage(name, variant).items()}
         if suffixed.endswith(INIT):
             clone = partial(cotrain, given["init"], steps=self._count(_CLONING_STEPS), **scene)

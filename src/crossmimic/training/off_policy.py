@@ -18,7 +18,7 @@ from crossmimic.models.critics import Critics
 from crossmimic.models.devices import compiled, precision
 from crossmimic.models.optimizers import restore_optimizer, snapshot_optimizer
 from crossmimic.models.policy import ActorPolicy
-from crossmimic.training.exploration import Columns, Explorer
+from crossmimic.training.exploration import Columns, Explorer, Start
 
 Losses = tuple[Tensor, dict[str, Tensor]]
 """What to minimise, and numbers for the curve."""
@@ -51,6 +51,10 @@ class OffPolicyLearner(nn.Module, ABC):
     def remember(self, episode: Columns) -> None:
         self.replay.add(episode)
 
+    def choose_start(self, step: int, random: np.random.Generator) -> Start | None:
+        """For the next training episode, unless that is left to the environment."""
+        return None
+
     def diagnose(self, metrics: Metrics) -> list[str]:
         return []
 
@@ -59,9 +63,9 @@ class OffPolicyLearner(nn.Module, ABC):
         batch = self.sample(step, np.random.default_rng(int(torch.randint(2**62, ()))))
         # As a number, every new value would be compiled anew.
         noise = torch.full((), settings.noise_at(step), device=settings.device)
+        self._adam.zero_grad()
         with precision(settings):
             total, metrics = self._compiled_losses(batch, noise)
-        self._adam.zero_grad()
         total.backward()
         for group in self._adam.param_groups:
             group["lr"] = group["peak"] * settings.learning_rate_factor(step)

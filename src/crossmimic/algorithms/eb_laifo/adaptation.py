@@ -20,7 +20,6 @@ from crossmimic.core.types import Frames
 from crossmimic.data import video
 from crossmimic.data.event_files import is_event_file
 from crossmimic.data.footage import Footage
-from crossmimic.envs.registry import find_task
 from crossmimic.envs.scene import Env
 from crossmimic.envs.simulator import Simulator, picture_aspect
 from crossmimic.ops.event_camera import log_brightness
@@ -33,6 +32,34 @@ _SCHEDULE = (
     *("steps", "eval_every", "random_steps", "update_from", "noise_steps", "replay_steps"),
     *("short_episodes_until", "short_episode_steps", "start_fade_steps"),
 )
+_MANY_ACTIONS = 20
+_WITH_MANY_ACTIONS: Mapping[str, Any] = {
+    # Such a body is slow to simulate, so it has fewer steps, and more but lighter updates.
+    "steps": 130_000,
+    "short_episodes_until": 120_000,
+    "noise_steps": 30_000,
+    "update_every": 1,
+    "learning_rate": 5e-4,
+    "target_rate": 0.02,
+    "cooldown": 0.2,
+    "seen_batch": 16,
+    "expert_batch": 8,
+    # Noise on every joint at once cancels out, unless it is gentle and lasts.
+    "noise_start": 0.6,
+    "noise_end": 0.15,
+    "noise_memory": 0.5,
+    # The policy lags too far behind for the teacher to wait.
+    "student_weight": 0,
+}
+# A hand before a static camera works towards a goal that it never meets by chance.
+_WITH_RARE_SUCCESS: Mapping[str, Any] = {
+    "progress_share": 0.9,
+    "best_share": 0.25,
+    "task_knee": 0.02,
+    "restart_share": 0,
+    "discount": 0.95,
+    "short_episode_steps": 50,
+}
 _CLIPS, _FRAMES = 4, 40
 _STILL_SHARE = 0.8
 # A threshold this many times the noise leaves few false events. Noise that only the videos have
@@ -51,40 +78,32 @@ class Adapted:
 
     def __str__(self) -> str:
         settings = self.settings
-        return (
-            f"--action-repeat {settings.action_repeat} --steps {settings.steps} --perception "
-            f"{settings.perception} --event-threshold {settings.event_threshold} "
-            f"--event-shift {settings.event_shift}"
+        shown = "action_repeat", "steps", "perception", "event_threshold", "event_shift"
+        rewards = (name for name in ("progress_share", "task_weight") if getattr(settings, name))
+        return " ".join(
+            f"--{name.replace('_', '-')} {getattr(settings, name)}" for name in (*shown, *rewards)
         )
 
 
 def adapt(
-    env: Env,
-    name: str,
-    files: Sequence[Path],
-    method: str,
-    preset: str,
-    overrides: Mapping[str, Any],
+    env: Env, files: Sequence[Path], method: str, preset: str, overrides: Mapping[str, Any]
 ) -> Adapted:
-    """What is measured changes the preset, and gives way to the method and the flags."""
-    recipe = {**find_task(name).imitate_defaults} if preset == "fast" else {}
-    # The paper, and a task that has settings of its own, take only the shift.
-    is_ours = preset == "fast" and not recipe
+    """What is measured changes the preset `fast`, and gives way to the method and the flags."""
 
     def changed(measured: Changes) -> ImitationSettings:
-        return resolve(method, preset, overrides, env.metadata, measured | recipe)
+        # The other presets take only the shift.
+        taken = {key: measured[key] for key in measured if preset == "fast" or key == "event_shift"}
+        return resolve(method, preset, overrides, env.metadata, taken)
 
-    measured: Changes = {}
-    if is_ours:
-        measured["action_repeat"] = action_repeat(env.metadata["render_fps"], files[0], changed({}))
-        measured |= schedule(changed(measured).action_repeat)
+    measured = {"action_repeat": action_repeat(env.metadata["render_fps"], files[0], changed({}))}
     settings = changed(measured)
     simulator = Simulator(env, settings.action_repeat, settings.size, settings.task_reward)
     aspect = picture_aspect(env) if overrides.get("sees_whole", True) else 1
     footage = Footage(files, simulator.decision_rate, settings.size, settings, aspect)
     framed = {"sees_whole": footage.sees_whole}
     seen = sight(simulator, footage, settings.model_copy(update=framed))
-    measured |= {key: value for key, value in seen.items() if is_ours or key == "event_shift"}
+    learning = for_body(simulator, static_camera="event_shift" in seen)
+    measured |= seen | learning | schedule(learning, settings.action_repeat)
     return Adapted(changed(measured).model_copy(update=framed), simulator, footage)
 
 
@@ -98,9 +117,15 @@ def action_repeat(rate: float, file: Path, framing: Framing) -> int:
     return min(max(repeat, math.ceil(steps_a_frame - 0.1)), 100)
 
 
-def schedule(repeat: int) -> Changes:
-    """The preset's, in as many decisions."""
-    usual = resolve("eb-laifo", "fast", {})
+def for_body(simulator: Simulator, *, static_camera: bool) -> Changes:
+    if simulator.action_dim <= _MANY_ACTIONS or simulator.commands.first_choice is not None:
+        return {}
+    return {**_WITH_MANY_ACTIONS, **(_WITH_RARE_SUCCESS if static_camera else {})}
+
+
+def schedule(changes: Changes, repeat: int) -> Changes:
+    """That of the preset with these changes, in as many decisions."""
+    usual = resolve("eb-laifo", "fast", changes)
     return {name: getattr(usual, name) * repeat // usual.action_repeat for name in _SCHEDULE}
 
 

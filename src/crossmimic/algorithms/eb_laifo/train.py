@@ -76,7 +76,7 @@ def imitate(
     priors = _find(prior_videos) if prior_videos is not None else []
     scene = Scene(env, look, settings.size, env_kwargs)
     with closing(scene.make()) as trial:
-        adapted = adapt(trial, scene.name, [*files, *priors], method, preset, overrides)
+        adapted = adapt(trial, [*files, *priors], method, preset, overrides)
         settings, simulator, footage = adapted.settings, adapted.simulator, adapted.footage
         if settings.task_weight:
             simulator.reset(0)

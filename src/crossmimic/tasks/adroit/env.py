@@ -30,11 +30,11 @@ class AdroitEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         "render_fps": 100,
         "static_camera": True,
         "sensors": ("agent_pos",),
-        "task_weight": 1,
     }
 
     def __init__(self, task: str, look: str, size: int, render_mode: str | None) -> None:
         self._goal, self._size, self.render_mode = GOALS[task], size, render_mode
+        self.metadata = {**self.metadata, "task_weight": self._goal.weight}
         self._model = scene.build(self._goal, look)
         self._data = mujoco.MjData(self._model)
         self._renderer: Renderer | None = None

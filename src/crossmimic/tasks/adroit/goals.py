@@ -13,6 +13,8 @@ class Goal(ABC):
 
     file: str
     camera_height: float
+    weight: float
+    """Of its reward, beside the videos'."""
     placed: str
     """The body that starts at a random place."""
     places: tuple[tuple[float, float, float], tuple[float, float, float]]
@@ -31,7 +33,7 @@ class Goal(ABC):
 
 
 class Door(Goal):
-    file, camera_height = "adroit_door.xml", 1.5
+    file, camera_height, weight = "adroit_door.xml", 1.5, 2
     placed, places = "frame", ((-0.3, 0.25, 0.252), (-0.2, 0.35, 0.35))
 
     def reward(self, data: Any) -> float:
@@ -51,7 +53,7 @@ class Door(Goal):
 
 
 class Hammer(Goal):
-    file, camera_height = "adroit_hammer.xml", 1.1
+    file, camera_height, weight = "adroit_hammer.xml", 1.1, 1
     placed, places = "nail_board", ((0.05, 0, 0.1), (0.05, 0, 0.25))
 
     def reward(self, data: Any) -> float:
