@@ -21,3 +21,9 @@ def mountain_car(observation: Vector) -> int:
     position, speed = observation
     goes_right = speed > 0 or position < -0.9 or (speed == 0 and position < -0.48)
     return 2 if goes_right else 0
+
+
+def acrobot(observation: Vector) -> int:
+    """Twist the elbow against the shoulder's swing, which pumps it up."""
+    *_, shoulder_speed, _ = observation
+    return 2 if shoulder_speed < 0 else 0

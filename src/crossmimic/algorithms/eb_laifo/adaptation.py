@@ -56,7 +56,6 @@ _WITH_RARE_SUCCESS: Mapping[str, Any] = {
     "progress_share": 0.9,
     "best_share": 0.25,
     "task_knee": 0.02,
-    "restart_share": 0,
     "discount": 0.95,
     "short_episode_steps": 50,
 }

@@ -88,10 +88,6 @@ class PrivilegedSettings(Checked):
     """Weight that draws that teacher towards the policy, so that it stays possible to copy."""
     guided: bool = False
     """Addition: it also learns from the videos' transitions. Not with a task's reward."""
-    restart_share: float = Field(0.0, ge=0, le=1)
-    """Addition: the share of short episodes that begin as a video's frame shows. MuJoCo only."""
-    restart_noise: float = Field(0.3, ge=0)
-    """Noise on the standardised state that is read from that frame."""
     seen_batch: int = Field(32, ge=2, le=2**16)
     """Addition: with a teacher, only this many of the learner's transitions pass the encoder."""
 
@@ -169,7 +165,6 @@ _FAST: Mapping[str, Any] = {
     "saturation_weight": 1,
     "student_weight": 0.3,
     "guided": True,
-    "restart_share": 0.5,
     "failure_cost": 0.5,
     "teacher_share": 0.4,
     "teacher_noise": 0.1,
