@@ -40,19 +40,14 @@ def same_weights(one, other):
     return all(torch.equal(one[name], other[name]) for name in one)
 
 
-@pytest.mark.parametrize(
-    ("env", "steps"), [("Slide", 1600), pytest.param("SlidePixels", 1100, marks=pytest.mark.slow)]
-)
-def test_learning_from_videos_in_another_look_raises_the_return(toy_videos, tmp_path, env, steps):
+@pytest.mark.parametrize("env", ["Slide", pytest.param("SlidePixels", marks=pytest.mark.slow)])
+def test_the_defaults_learn_from_videos_in_another_look(toy_videos, tmp_path, env):
     """Of 24, random actions get about 6 and the scripted expert 23. SlidePixels has no state."""
-    settings = {
-        **{"steps": steps, "random_steps": 400, "update_from": 400, "noise_steps": 900},
-        **{"size": 32, "action_repeat": 1, "update_every": 1, "event_shift": 1, "discount": 0.9},
-        **{"batch": 48, "expert_batch": 24, "width": 64, "random_shift": 1, "background": False},
-    }
     scene = f"toy:{env}-v0"
-    untrained = crossmimic.imitate(toy_videos, scene, tmp_path / "a", **settings | {"steps": 2})
-    trained = crossmimic.imitate(toy_videos, scene, tmp_path / "b", **settings)
+    untrained, trained = (
+        crossmimic.imitate(toy_videos, scene, tmp_path / str(steps), steps=steps, background=False)
+        for steps in (2, 5000)
+    )
     assert crossmimic.evaluate(untrained, episodes=20).mean < 9
     assert crossmimic.evaluate(trained, episodes=20).mean > 15
 
