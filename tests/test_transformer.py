@@ -17,8 +17,11 @@ from crossmimic.algorithms.egobridge.config import resolve
 from crossmimic.algorithms.egobridge.learner import CotrainLearner
 from crossmimic.algorithms.egobridge.preparation import prepare
 from crossmimic.algorithms.egobridge.train import open_all
+from crossmimic.core.chunk_settings import ChunkSettings
 from crossmimic.core.pictures import fit
+from crossmimic.models.augmentation import recoloured
 from crossmimic.models.resnet import ResNet
+from crossmimic.models.transformer import TransformerEncoder
 from crossmimic.training.folder import Run
 
 
@@ -123,6 +126,29 @@ def test_the_paper_preset_has_the_papers_sizes_and_takes_a_step(prepared):
     assert policy.encoder.head.stem.places.shape == (7 * 7, 256)
     assert policy.head.steps.shape == (100, 256) and policy.head.exit.out_features == 14
     assert np.isfinite([*learner.update(0).values()]).all()
+
+
+def test_recolouring_keeps_each_surface_whole_and_may_swap_light_and_dark():
+    torch.manual_seed(0)
+    pictures = torch.tensor([[40.0, 40, 200, 200]])[..., None].expand(1000, 1, 4, 3)
+    changed = recoloured(pictures, 0.8)
+    dark, also_dark, light, also_light = changed[:, 0].unbind(1)
+    assert torch.allclose(dark, also_dark) and torch.allclose(light, also_light)
+    assert changed.min() >= 0 and changed.max() <= 255
+    assert (dark == 40).all(1).float().mean() == pytest.approx(0.2, abs=0.04)
+    assert (dark.mean(1) > light.mean(1)).any()
+
+
+@pytest.mark.parametrize("training", [True, False])
+def test_only_wrists_are_recoloured_and_only_in_training(training):
+    torch.manual_seed(0)
+    network = ChunkSettings(policy="transformer", size=32, stages=1, recolour_wrists=1)
+    encoder, seen = TransformerEncoder([1], 1, network).train(training), []
+    for stem in (encoder.head, *encoder.wrists):
+        stem.resnet.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
+    red = torch.tensor([200, 30, 30], dtype=torch.uint8).expand(50, 32, 32, 3)
+    encoder(red, red[:, None], {0: torch.zeros(50, 1)})
+    assert [bool((each.argmax(-1) == 0).all()) for each in seen] == [True, not training]
 
 
 def test_with_imagenet_weights_the_stem_recognises_a_uniform():

@@ -52,6 +52,8 @@ class TransformerSettings(Checked):
     """Its loss is L1, but squared below this error. At 1, a chunk's first millimetres are lost."""
     halve_wrists: bool = True
     """Its wrist cameras, which see things from close by, get half of `size`."""
+    recolour_wrists: float = Field(0.0, ge=0, le=1)
+    """The share of their training pictures that get random colours. The head's keep theirs."""
     tune_stem: bool = False
     """Train its ResNet-18 too."""
 

@@ -9,11 +9,10 @@ from torch import Tensor, nn
 
 from crossmimic.core.chunk_settings import ChunkSettings
 from crossmimic.models.attention import Attention, Block, learned_tokens
+from crossmimic.models.augmentation import jittered, recoloured
 from crossmimic.models.resnet import WIDTHS, ResNet
 
 _QUERIES, _CONTEXT = 16, 8
-# Of brightness, contrast and saturation.
-_JITTER = 0.1
 
 
 class Stem(nn.Module):
@@ -33,13 +32,14 @@ class Stem(nn.Module):
 
 
 class CameraStem(nn.Module):
-    def __init__(self, network: ChunkSettings, *, halves: bool = False) -> None:
+    def __init__(self, network: ChunkSettings, *, is_wrist: bool = False) -> None:
         super().__init__()
         self.resnet = ResNet(network.stages, nn.BatchNorm2d).requires_grad_(network.tune_stem)
         self.resnet.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._tuned, self._halves = network.tune_stem, halves
+        self._tuned, self._halves = network.tune_stem, is_wrist and network.halve_wrists
+        self._recoloured = network.recolour_wrists * is_wrist
         channels = WIDTHS[network.stages - 1]
-        side = math.ceil(network.size / 2 ** (network.stages + 1 + halves))
+        side = math.ceil(network.size / 2 ** (network.stages + 1 + self._halves))
         self.norm, self.stem = nn.LayerNorm(channels), Stem(channels, side**2, network)
 
     def train(self, mode: bool = True) -> Self:
@@ -51,7 +51,10 @@ class CameraStem(nn.Module):
         pictures = frames.float()
         if self._halves:
             pictures = nn.functional.avg_pool2d(pictures.movedim(-1, 1), 2).movedim(1, -1)
-        maps = self.resnet(_jittered(pictures) if self.training else pictures)
+        if self.training and self._recoloured:
+            # Ours: no other body has this camera, so no source shows it another object or room.
+            pictures = recoloured(pictures, self._recoloured)
+        maps = self.resnet(jittered(pictures) if self.training else pictures)
         tokens: Tensor = self.stem(self.norm(maps.flatten(2).transpose(1, 2)))
         return tokens
 
@@ -64,7 +67,7 @@ class TransformerEncoder(nn.Module):
         width = network.width
         self.head = CameraStem(network)
         self.wrists = nn.ModuleList(
-            CameraStem(network, halves=network.halve_wrists) for _ in range(wrists)
+            CameraStem(network, is_wrist=True) for _ in range(wrists)
         )
         self.states = nn.ModuleDict(
             {str(body): Stem(dim, 1, network) for body, dim in enumerate(state_dims) if dim}
@@ -133,13 +136,3 @@ def trunk(depth: int, network: ChunkSettings) -> nn.Module:
             for _ in range(depth)
         )
     )
-
-
-def _jittered(pictures: Tensor) -> Tensor:
-    """Saturation, contrast and brightness, as one affine map of each picture's colours."""
-    shape, pixels = (3, len(pictures), 1, 1), pictures.flatten(1, 2)
-    brightness, contrast, saturation = pictures.new_empty(shape).uniform_(1 - _JITTER, 1 + _JITTER)
-    mix = saturation * torch.eye(3, device=pictures.device) + (1 - saturation) / 3
-    offset = (1 - contrast) * pixels.mean((1, 2), keepdim=True)
-    mapped = torch.baddbmm(brightness * offset, pixels, brightness * contrast * mix)
-    return mapped.clamp_(0, 255).view_as(pictures)

@@ -190,6 +190,7 @@ _FAST_TRANSFORMER: Values = {
     "batch": 32,
     "steps": 3000,
     "eval_every": 500,
+    "recolour_wrists": 0.8,
     "bfloat16": True,
 }
 # Table 5.
