@@ -54,6 +54,10 @@ class TransformerSettings(Checked):
     """Its wrist cameras, which see things from close by, get half of `size`."""
     recolour_wrists: float = Field(0.0, ge=0, le=1)
     """The share of their training pictures that get random colours. The head's keep theirs."""
+    wrist_dropout: float = Field(0.0, ge=0, lt=1)
+    """The share of training samples that go without them."""
+    share_state: bool = False
+    """A source whose state is part of the target's uses the target's stem for it."""
     tune_stem: bool = False
     """Train its ResNet-18 too."""
 

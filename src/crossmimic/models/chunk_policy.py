@@ -23,7 +23,7 @@ from crossmimic.models.ensemble import EnsembleEncoder, EnsembleHead
 from crossmimic.models.flow import FlowHead
 from crossmimic.models.keypoints import KeypointEncoder
 from crossmimic.models.limits import Limits
-from crossmimic.models.normalizer import Normalizer, layout
+from crossmimic.models.normalizer import Normalizer, layout, shares_state
 from crossmimic.models.observations import Inputs
 from crossmimic.models.resnet import ResNetEncoder
 from crossmimic.models.transformer import DecoderHead, TransformerEncoder
@@ -56,7 +56,12 @@ class ChunkPolicy(nn.Module):
         self.action_dim, self.state_dim = len(own.action_names), len(own.state_names)
         chunk, anchor = (network.horizon, len(shared.action_names)), None
         layouts = [layout(body, shared, network, spec.inputs.tasks) for body in self.bodies]
-        dims = [len(each.state_names) for each in layouts]
+        self._read_as = [
+            0 if shares_state(body, shared, network) else index
+            for index, body in enumerate(self.bodies)
+        ]
+        """For each body, the one in whose units, and by whose stem, its state is read."""
+        dims = [len(it.state_names) * (self._read_as[n] == n) for n, it in enumerate(layouts)]
         self.encoder: (
             KeypointEncoder | WaypointEncoder | ResNetEncoder | EnsembleEncoder | TransformerEncoder
         )
@@ -189,7 +194,7 @@ class ChunkPolicy(nn.Module):
         return still_events(images) if fires else images
 
     def normal_states(self, states: Mapping[int, Tensor]) -> dict[int, Tensor]:
-        return {body: self.normalizers[body].state(state) for body, state in states.items()}
+        return {n: self.normalizers[self._read_as[n]].state(each) for n, each in states.items()}
 
     def sample(self, frames: Tensor, wrists: Tensor, state: Tensor) -> Tensor:
         """The target's chunks in the shared frame, (batch, horizon, components)."""

@@ -23,9 +23,16 @@ _LEAST_SCALES = {
 _FURTHEST = 8
 
 
+def shares_state(body: Body, target: Body, network: ChunkSettings) -> bool:
+    """Whether the transformer reads `body`'s state as part of the target's, which loses nothing."""
+    names = set(body.state_names)
+    return network.share_state and bool(names) and names <= set(target.state_names)
+
+
 def layout(body: Body, target: Body, network: ChunkSettings, tasks: Sequence[str] = ()) -> Body:
     """The components of `body`'s vectors. Only the transformer has a stem for each body's state."""
-    state = body if network.policy == "transformer" else target
+    has_own = network.policy == "transformer" and not shares_state(body, target, network)
+    state = body if has_own else target
     names = *state.state_names, *(f"task: {each}" for each in tasks)
     return replace(body, action_names=target.action_names, state_names=names)
 

@@ -60,15 +60,15 @@ class CameraStem(nn.Module):
 
 
 class TransformerEncoder(nn.Module):
-    """All bodies share the head camera's stem. Each has its own for its state."""
+    """All bodies share the head camera's stem. Those with a `state_dims` have their own for their
+    state, and any state of the others passes through the target's.
+    """
 
     def __init__(self, state_dims: Sequence[int], wrists: int, network: ChunkSettings) -> None:
         super().__init__()
-        width = network.width
+        width, self._wrist_dropout = network.width, network.wrist_dropout
         self.head = CameraStem(network)
-        self.wrists = nn.ModuleList(
-            CameraStem(network, is_wrist=True) for _ in range(wrists)
-        )
+        self.wrists = nn.ModuleList(CameraStem(network, is_wrist=True) for _ in range(wrists))
         self.states = nn.ModuleDict(
             {str(body): Stem(dim, 1, network) for body, dim in enumerate(state_dims) if dim}
         )
@@ -85,13 +85,22 @@ class TransformerEncoder(nn.Module):
         seen, features = images.split([len(each) for each in states.values()]), []
         for (body, state), image in zip(states.items(), seen, strict=True):
             tokens = [self.context.expand(len(state), -1, -1), image]
-            if str(body) in self.states:
-                tokens.append(self.states[str(body)](state[:, None]))
+            if state.shape[1]:
+                stem = self.states[str(body) if str(body) in self.states else "0"]
+                tokens.append(stem(state[:, None]))
             if body == 0:
-                tokens += [stem(wrists[:, index]) for index, stem in enumerate(self.wrists)]
+                tokens += self._wrist_tokens(wrists)
             features.append(self.trunk(torch.cat(tokens, 1))[:, :_CONTEXT])
         context: Tensor = self.norm(torch.cat(features))
         return context.flatten(1).float()
+
+    def _wrist_tokens(self, wrists: Tensor) -> list[Tensor]:
+        tokens = [stem(wrists[:, index]) for index, stem in enumerate(self.wrists)]
+        if not (self.training and self._wrist_dropout):
+            return tokens
+        # Ours: the target must also act by the head camera, which is all that a source teaches.
+        kept = torch.rand(len(wrists), 1, 1, device=wrists.device) >= self._wrist_dropout
+        return [each * kept for each in tokens]
 
 
 class DecoderHead(nn.Module):

@@ -191,6 +191,8 @@ _FAST_TRANSFORMER: Values = {
     "steps": 3000,
     "eval_every": 500,
     "recolour_wrists": 0.8,
+    "wrist_dropout": 0.25,
+    "share_state": True,
     "bfloat16": True,
 }
 # Table 5.

@@ -14,7 +14,7 @@ from crossmimic.training.folder import Run
 from crossmimic.training.policies import load_policy
 
 # These may differ from the earlier run's, since no weight depends on them.
-_FREE = ("executed", "temperature", "dropout", "tune_stem", "recolour_wrists")
+_FREE = ("executed", "temperature", "dropout", "tune_stem", "recolour_wrists", "wrist_dropout")
 _OF_ONE_BODY = re.compile(r"^(stored_units|encoder\.states)\.(\d+)")
 _OF_THE_ACTIONS = ("stored_units.", "head.exit.", "head.entry.")
 
