@@ -14,10 +14,11 @@ from crossmimic.experiments.variants import cotraining_method, imitation_method
 @pytest.mark.parametrize("name", TABLES)
 def test_a_table_names_only_methods_and_settings_that_exist(name):
     table = TABLES[name]
+    methods = [table.variant(each)[0] for each in table.seeds]
     if isinstance(table, CotrainTable):
-        assert {cotraining_method(each)[0] for each in table.seeds} <= {*cotraining.METHODS}
+        assert {cotraining_method(each)[0] for each in methods} <= {*cotraining.METHODS}
         return
-    assert {*map(imitation_method, [*table.seeds, *table.paper_methods])} <= {*imitation.METHODS}
+    assert {*map(imitation_method, [*methods, *table.paper_methods])} <= {*imitation.METHODS}
     for setting in table.settings.values():
         assert {*setting.methods} <= {*table.seeds}
         given = {**table.presets.get("paper", {}), **setting.overrides}

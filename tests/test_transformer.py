@@ -151,6 +151,28 @@ def test_only_wrists_are_recoloured_and_only_in_training(training):
     assert [bool((each.argmax(-1) == 0).all()) for each in seen] == [True, not training]
 
 
+def test_a_persons_state_is_read_as_the_robots_own(prepared):
+    ready = prepared(share_state=True)
+    policy, batch = ready.learner.policy, ready.learner.sample()[1]
+    assert [*policy.encoder.states] == ["0"]
+    person, robot = (policy.normal_states({body: batch.state})[body] for body in (1, 0))
+    assert person.equal(robot) and person.any()
+    policy.features(batch.frames, batch.wrists, {1: batch.state}).square().mean().backward()
+    assert policy.encoder.states["0"].entry.weight.grad.any()
+
+
+def test_some_training_samples_go_without_the_wrists():
+    torch.manual_seed(0)
+    network = ChunkSettings(policy="transformer", size=32, stages=1, wrist_dropout=0.25)
+    encoder = TransformerEncoder([1], 1, network)
+    for training, share in ((True, 0.25), (False, 0)):
+        wrists = (255 * torch.rand(200, 1, 32, 32, 3)).requires_grad_()
+        encoder.train(training)(wrists[:, 0].detach(), wrists, {0: torch.zeros(200, 1)})[
+            :, 0
+        ].sum().backward()
+        assert (~wrists.grad.flatten(1).any(1)).float().mean() == pytest.approx(share, abs=0.07)
+
+
 def test_with_imagenet_weights_the_stem_recognises_a_uniform():
     resnet = ResNet(4, torch.nn.BatchNorm2d).eval()
     try:

@@ -58,6 +58,9 @@ _WITH_RARE_SUCCESS: Mapping[str, Any] = {
     "task_knee": 0.02,
     "discount": 0.95,
     "short_episode_steps": 50,
+    # Progress ignores the events' signs, and these would only add to the videos' noise.
+    "perception": "events",
+    "swap_background": False,
 }
 _CLIPS, _FRAMES = 4, 40
 _STILL_SHARE = 0.8
