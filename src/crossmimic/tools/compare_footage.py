@@ -48,7 +48,7 @@ def compare(
     file = require_new_file(out, ".mp4") if out else None
     expert = expert or (None if find_task(env).expert else "random")
     with closing(Scene(env, look, settings.size, env_kwargs).make()) as scene:
-        adapted = adapt(scene, env, files, "eb-laifo", "fast", overrides)
+        adapted = adapt(scene, files, "eb-laifo", "fast", overrides)
         settings, footage, rate = adapted.settings, adapted.footage, adapted.simulator.decision_rate
         policy, repeat = demonstrator(env, scene, expert), settings.action_repeat
         shown = _clips(footage, rate)
