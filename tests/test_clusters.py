@@ -55,7 +55,6 @@ def gradients(target, source):
         )
     found = {}
     for name in ("cloning", "alignment"):
-        learner.policy.zero_grad()
         learner.find_gradients(learner.losses(shares, align=True)[name])
         weights = learner.policy.named_parameters()
         found |= {f"{name} {key}": w.grad.contiguous() for key, w in weights if w.grad is not None}

@@ -67,6 +67,4 @@ def compiled(function: F, settings: RunSettings) -> F:
     on_cuda = settings.device.startswith("cuda")
     if settings.compile == "never" or (settings.compile == "cuda" and not on_cuda):
         return function
-    # These networks are small, so launching their kernels one by one takes longer than they do.
-    mode = "reduce-overhead" if on_cuda else None
-    return torch.compile(function, dynamic=False, mode=mode)  # type: ignore[return-value]
+    return torch.compile(function, dynamic=False)  # type: ignore[return-value]

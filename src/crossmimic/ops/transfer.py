@@ -1,6 +1,5 @@
-"""Between the host and a device."""
+"""From the host to a device."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -14,11 +13,3 @@ def send(values: Tensor | NDArray[Any], device: torch.device | str) -> Tensor:
     if tensor.is_cpu and torch.device(device).type == "cuda":
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
-
-
-def fetch(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """On the host, after one wait for the device and not one each."""
-    copies = {name: each.to("cpu", non_blocking=each.is_cuda) for name, each in tensors.items()}
-    if any(each.is_cuda for each in tensors.values()):
-        torch.cuda.synchronize()
-    return copies

@@ -59,9 +59,9 @@ class OffPolicyLearner(nn.Module, ABC):
         batch = self.sample(step, np.random.default_rng(int(torch.randint(2**62, ()))))
         # As a number, every new value would be compiled anew.
         noise = torch.full((), settings.noise_at(step), device=settings.device)
-        self._adam.zero_grad()
         with precision(settings):
             total, metrics = self._compiled_losses(batch, noise)
+        self._adam.zero_grad()
         total.backward()
         for group in self._adam.param_groups:
             group["lr"] = group["peak"] * settings.learning_rate_factor(step)

@@ -19,7 +19,6 @@ from crossmimic.core.online_settings import OnlineSettings
 from crossmimic.core.types import Tree
 from crossmimic.envs.scene import Scene
 from crossmimic.models.weights import dense
-from crossmimic.ops.transfer import fetch
 from crossmimic.training import console, distributed
 from crossmimic.training.curve import diverged
 from crossmimic.training.env_pool import EnvPool, open_env_pool
@@ -84,7 +83,7 @@ class OnlineLoop(Loop):
         settings = self._settings
         while len(self._requests) < settings.simulators:
             random = np.random.default_rng([settings.seed, self._episodes + len(self._requests)])
-            state = dense(fetch(self._learner.explorer.state_dict()))
+            state = dense(self._learner.explorer.state_dict())
             if any(each.isnan().any() for each in state.values()):
                 raise diverged(self._steps)
             weights = safetensors.torch.save(state)

@@ -69,8 +69,7 @@ class AlignmentLoss(nn.Module):
         if (len(source), len(target)) != (len(source_actions), len(target_actions)):
             raise ValueError("each domain must have as many action chunks as features")
         # D_ij = |f(o_i) - f(o_j)|^2. Halved as in GeomLoss, whose blur the paper's tables give.
-        # The rest is hundreds of tiny steps in turn, which a CPU takes sooner than a GPU.
-        cost = squared_distances(source, target).cpu() / 2
+        cost = squared_distances(source, target) / 2
         if self.pairing != "none":
             pairs = self._pairs(source_actions, target_actions, source_mask, target_mask)
             # The shaped cost: lambda D_ij where i = i*(j), and D_ij elsewhere.
@@ -78,15 +77,14 @@ class AlignmentLoss(nn.Module):
         loss = self._transport(cost)
         if self.debias:
             for own in (source, target):
-                loss = loss - self._transport(squared_distances(own, own).cpu() / 2) / 2
-        return loss.to(source.device)
+                loss = loss - self._transport(squared_distances(own, own) / 2) / 2
+        return loss
 
     def _pairs(self, source: Tensor, target: Tensor, *masks: Tensor | None) -> Tensor:
         """(N, M), true where i = i*(j) = argmin_i DTW(a_i, a_j)."""
         by_dtw = partial(ops.pairwise_dtw, gamma=self.gamma)
         measure = by_dtw if self.pairing == "dtw" else pairwise_mse
-        on_host = (None if each is None else each.cpu() for each in masks)
-        distances = measure(source.detach().cpu(), target.detach().cpu(), *on_host)
+        distances = measure(source.detach(), target.detach(), *masks)
         # Ours: all of the nearest, since choosing among equals would depend on the batch's order.
         return distances == distances.amin(0)
 

@@ -53,8 +53,6 @@ class CotrainLearner:
     def update(self, step: int) -> dict[str, Tensor]:
         settings, alpha = self._settings, self._alpha(step)
         self._trained.train()
-        # Before the networks run: a CUDA graph reuses the memory of its last gradients.
-        self._trained.zero_grad()
         if step < settings.first_steps:  # Only a rival has two stages.
             with precision(settings):
                 losses = _means(self._trained.first_stage_losses(self.sample()))
@@ -166,6 +164,8 @@ class CotrainLearner:
         return settings.alpha * (min(max(faded, 0), 1) if settings.alignment_start else 1)
 
     def find_gradients(self, loss: Tensor) -> None:
+        for each in self._weights:
+            each.grad = None
         loss.backward()
         distributed.sum_gradients(self._weights)
 
