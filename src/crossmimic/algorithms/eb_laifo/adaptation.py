@@ -48,8 +48,11 @@ _WITH_MANY_ACTIONS: Mapping[str, Any] = {
     "noise_start": 0.6,
     "noise_end": 0.15,
     "noise_memory": 0.5,
-    # The policy lags too far behind for the teacher to wait.
+    # Only the teacher is exact enough to find a grasp, so it plays more, and waits for no policy.
+    "teacher_share": 0.75,
+    "teacher_noise": 0,
     "student_weight": 0,
+    "student_learning_rate": 0,
 }
 # A hand before a static camera works towards a goal that it never meets by chance.
 _WITH_RARE_SUCCESS: Mapping[str, Any] = {
