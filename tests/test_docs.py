@@ -90,6 +90,7 @@ def test_every_public_name_is_described():
         ("pusht", "purple-mirrored", "cotrain", "{success:.0%} without alignment"),
         ("pusht-video", "purple-mirrored", "egobridge-video", "**{success:.0%}**"),
         ("drawer", "held-out", "egobridge", "**{success:.0%}**"),
+        ("drawer", "new-object", "egobridge", "**{success:.0%}**"),
         ("drawer", "held-out", "cotrain", "{success:.0%} without alignment"),
         ("drawer", "held-out", "target-only", "{success:.0%} without the source"),
     ],
