@@ -31,7 +31,7 @@ def test_the_shipped_walker_expert_walks():
 def test_the_untuned_tasks_experts_solve_them(setting, solved):
     name, expert = TABLES["untuned"].env_of(setting), TABLES["untuned"].settings[setting].expert
     with make_env(name) as env:
-        assert score(demonstrator(name, env, expert), env, episodes=5, first_seed=0).mean > solved
+        assert score(demonstrator(name, env, expert), env, episodes=10, first_seed=0).mean > solved
 
 
 @pytest.mark.slow
