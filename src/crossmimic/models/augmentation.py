@@ -24,7 +24,7 @@ def jittered(pictures: Tensor) -> Tensor:
 def recoloured(pictures: Tensor, share: float) -> Tensor:
     """In that share of them, each surface takes another colour and keeps its edges.
 
-    The map is a random wave over the colours. An affine one could not reorder their brightness.
+    The map is a random wave over the colours, so light and dark may swap and nothing is clipped.
     """
     count, pixels, device = len(pictures), pictures.flatten(1, 2), pictures.device
     waves = _WAVENUMBER / 255 * torch.randn(count, 3, 3, device=device)

@@ -61,7 +61,7 @@ _WITH_RARE_SUCCESS: Mapping[str, Any] = {
     "task_knee": 0.02,
     "discount": 0.95,
     "short_episode_steps": 50,
-    # Progress ignores the events' signs, and these would only add to the videos' noise.
+    # Progress ignores the events' signs, so `motion` would only add the videos' noise.
     "perception": "events",
     "swap_background": False,
 }
