@@ -15,6 +15,7 @@ from test_docs import write_own_data
 
 import crossmimic
 from crossmimic.experiments.summary import bootstrap
+from crossmimic.models.chunk_policy import ChunkPolicy
 from crossmimic.training.folder import Run
 from crossmimic.training.verdict import Verdict
 from crossmimic.training.workers import Here
@@ -129,3 +130,22 @@ def test_killed_and_resumed_it_gives_the_same_table(table, tmp_path):
     assert [start(out).wait() for out in ("killed", "whole")] == [0, 0]
     assert rows("killed") == rows("whole") and len(rows("whole")) == 6
     assert len({(tmp_path / out / "summary.txt").read_text() for out in ("killed", "whole")}) == 1
+
+
+def test_a_pooled_method_trains_one_policy_and_is_prompted_in_each_setting(tmp_path, monkeypatch):
+    tasks, prompts, plan = ["metaworld-push", "metaworld-reach"], [], ChunkPolicy._plan
+    monkeypatch.setattr(
+        ChunkPolicy, "_plan", lambda it, seen: prompts.append(seen["prompt"]) or plan(it, seen)
+    )
+    table = {
+        "target": {"env": tasks[0], "episodes": 2, "size": 32},
+        "settings": {"push": {"env": tasks[0]}, "reach": {"env": tasks[1], "demonstrations": 1}},
+        "methods": ["target-only"],
+        "pooled": ["target-only"],
+        "overrides": {"steps": 1, "executed": 16},
+    }
+    crossmimic.compare(table | {"seeds": [0], "episodes": 1, "preset": "smoke"}, tmp_path)
+    (run,) = tmp_path.glob("*/config.json")
+    targets = Run.open(run.parent).config.target
+    assert [len(crossmimic.open_dataset(each)) for each in targets] == [2, 1]
+    assert [*dict.fromkeys(prompts)] == tasks

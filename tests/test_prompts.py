@@ -5,6 +5,7 @@ import json
 import lab
 import numpy as np
 import pytest
+import torch
 
 import crossmimic
 from crossmimic.algorithms.egobridge.config import CotrainSettings
@@ -12,6 +13,7 @@ from crossmimic.algorithms.egobridge.data.pictures import Pictures
 from crossmimic.data import picture_cache
 from crossmimic.data.dataset import Dataset
 from crossmimic.data.video import write_video
+from crossmimic.models.waypoints import WaypointEncoder
 
 STATE, CAMERA, TASKS = "observation.state", "observation.images.top", ("Go left.", "Go right.")
 PICTURE = lab.reach(0, 2).frames[0]
@@ -49,6 +51,22 @@ def test_a_prompt_chooses_the_task(two_tasks, tmp_path):
     assert np.isfinite(policy.act(middle)).all()
     with pytest.raises(crossmimic.UserError, match=r"'Go left\.', 'Go right\.'"):
         policy.act(middle | {"prompt": "Go up."})
+
+
+def test_a_prompt_moves_the_waypoints_in_one_scene():
+    torch.manual_seed(0)
+    encoder, frames = (
+        WaypointEncoder(2, tasks=2),
+        torch.tensor(PICTURE[:32, :32]).expand(2, -1, -1, -1),
+    )
+    wanted = torch.tensor([[0.3], [0.7]]).expand(2, 6)
+    adam = torch.optim.Adam(encoder.parameters(), 3e-3)
+    for _ in range(150):
+        adam.zero_grad()
+        encoder.misses(encoder(frames, torch.eye(2)), wanted).mean().backward()
+        adam.step()
+    # Without the prompt, it would miss by 0.8.
+    assert encoder.misses(encoder.eval()(frames, torch.eye(2)), wanted).mean() < 0.3
 
 
 def test_a_second_run_decodes_only_what_has_changed(two_tasks, monkeypatch):

@@ -19,6 +19,7 @@ from crossmimic.algorithms.egobridge.from_hands.attempts import Attempt
 from crossmimic.algorithms.egobridge.from_hands.camera import through_points
 from crossmimic.algorithms.egobridge.from_hands.following import Follower
 from crossmimic.algorithms.egobridge.from_hands.matching import warping_path
+from crossmimic.algorithms.egobridge.from_hands.recognition import shown_task
 from crossmimic.algorithms.egobridge.from_hands.registration import Registration
 from crossmimic.algorithms.egobridge.from_hands.teleoperation import Teleoperation
 from crossmimic.data.mapping import Entry
@@ -219,18 +220,26 @@ def test_a_hands_videos_lead_the_robot_to_where_the_cubes_were(robot, cli, tmp_p
     assert np.median(np.linalg.norm(np.subtract(grasps, cubes), axis=1)) < 0.02
 
     monkeypatch.setattr(sources, "retarget", lambda *_: hands)
-    monkeypatch.setattr("crossmimic.tools.overlay.retarget", lambda *_: hands)
     cli("resume", run, "--steps", 24)
     assert Run.open(run).metrics()[-1]["step"] == 24
     cli("overlay", videos, robot.dataset.path, "--out", tmp_path / "pairs.png")
     assert Image.open(tmp_path / "pairs.png").height == 3 * 360
 
-    files = sorted(videos.iterdir())
+    attempts = [each.attempt for each in hands.matches]
+    backwards = [
+        replace(it, frames=it.frames[::-1], places=it.places[::-1], grip=it.grip[::-1])
+        for it in hands.episodes
+    ]
+    assert (
+        shown_task(videos, attempts, {"take out": backwards, "put in": hands.episodes}) == "put in"
+    )
+    with pytest.raises(UserError, match=r"could show either .* name its `task`"):
+        shown_task(videos, attempts[:2], {"put in": hands.episodes, "drop in": hands.episodes})
     wrong = [(0, 20 * n, 10 + 70 * (n % 2), 15 * (n * 4 % 6)) for n in range(6)]
     with pytest.raises(UserError, match=r"no pose of .* fits .* Check the `gripper_pixels`"):
-        retarget(replace(robot, entry=Entry(gripper_pixels=wrong)), videos, files)
+        retarget(replace(robot, entry=Entry(gripper_pixels=wrong)), robot.dataset, videos, attempts)
     with pytest.raises(UserError, match="in only 3 attempts"):
-        retarget(robot, videos, files[:3])
+        retarget(robot, robot.dataset, videos, attempts[:3])
 
 
 @pytest.mark.slow

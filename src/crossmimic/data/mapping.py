@@ -70,6 +70,8 @@ class Entry(Checked):
     intrinsics: tuple[float, float, float, float] | None = None
     gripper_pixels: Annotated[tuple[Click, ...], Field(min_length=6, max_length=1000)] = ()
     """Episode, step, and the pixel across and down between the gripper's tips."""
+    task: str | None = None
+    """Which of the target's tasks a hand's videos show."""
     left: ArmEntry | None = None
     right: ArmEntry | None = None
 

@@ -67,7 +67,8 @@ class Plan:
             recordings = [it for each in footage for it in each.values() if not isinstance(it, str)]
             shown = [name for name in used if isinstance(table.videos_of(name), int)]
         else:
-            recordings = [each for name in used for each in table.recordings(name)]
+            runs = (it for each in cells for it in table.trainings(each, cells[each]).values())
+            recordings = [each for run in runs for name in run for each in table.recordings(name)]
             shown = [name for name in used if (env := table.env_of(name)) and find_task(env).expert]
         return [
             *(partial(self._record, each) for each in dict.fromkeys(recordings)),
@@ -87,23 +88,23 @@ class Plan:
         own = {**options, **own}
         cotrain_settings.resolve(method, self.preset, own | {"seed": seed})
         jobs: list[Job] = []
-        for env in dict.fromkeys(map(table.env_of, settings)):
-            first = next(name for name in table.settings if table.env_of(name) == env)
-            recorded, *sources = map(self._path, table.data_of(first))
-            if not (target := self.data if table.brought else recorded):
+        for run, learned in table.trainings(variant, settings).items():
+            data = [[*map(self._path, table.data_of(name))] for name in learned]
+            targets = [*dict.fromkeys(self.data if table.brought else each[0] for each in data)]
+            if not (first := targets[0]):
                 raise UserError(f"This table learns from {table.target}. Give --data.")
-            home = Path(target) if isinstance(table.target, Recording) else table.folder
+            home = Path(first) if isinstance(table.target, Recording) else table.folder
             start = partial(
                 cotrain,
-                target,
-                source=sources,
+                [*filter(None, targets)],
+                source=[*dict.fromkeys(path for each in data for path in each[1:])],
                 mapping=home / Path(table.mapping).expanduser() if table.mapping else None,
                 method=method,
-                **self._scene(first),
+                **self._scene(learned[0]),
                 **own,
             )
-            scored = [name for name in settings if table.env_of(name) == env]
-            jobs.append(partial(self._train, start, env or "data", variant, seed, scored))
+            scored = [name for name in settings if name in learned]
+            jobs.append(partial(self._train, start, run, variant, seed, scored))
         return jobs
 
     def _imitate(self, variant: str, seed: int, name: str) -> list[Result]:
@@ -271,14 +272,17 @@ class Plan:
     def _score(self, run: Run, method: str, setting: str) -> Result:
         last, stored = run.metrics()[-1], run.config.settings
         look, episodes = self.table.settings[setting].look, self._count(self.table.episodes)
-        if run.config.env:
-            played, measure = evaluate(run.path, look=look, episodes=episodes), "return"
+        if env := self.table.env_of(setting):
+            played, measure = (
+                evaluate(run.path, episodes=episodes, **self._scene(setting)),
+                "return",
+            )
         elif (verdict := Verdict.of(run)) and verdict.ratio is not None:
             played, measure = rollout.Evaluation([verdict.ratio], None), "error_over_still"
             episodes = len(verdict.episodes)
         else:
             raise UserError(f"{run.path} has no held-out episodes to be scored on. Add an env.")
-        curve = run.metrics() if look == run.config.look else []
+        curve = run.metrics() if (env, look) == (run.config.env, run.config.look) else []
         return replace(
             self._result(method, setting, stored["seed"], played),
             steps=last["step"],

@@ -1,6 +1,7 @@
 """A comparison's file: which methods and seeds, on which data, scored in which settings."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -61,6 +62,8 @@ class CotrainSetting(Setting):
     """With an `env` of its own, it has its own runs, on the table's recordings made there."""
 
     env: str | None = None
+    demonstrations: PositiveInt | None = None
+    """How many episodes of the target are recorded there, if not as many as elsewhere."""
 
 
 class Table(Checked):
@@ -147,16 +150,30 @@ class CotrainTable(Table):
     sources: tuple[Recording | Place, ...] = ()
     mapping: str = ""
     """Where the target is recorded, a file in its folder."""
+    pooled: tuple[Name, ...] = ()
+    """The methods that train one policy for all the settings' environments, on all their data."""
 
     def env_of(self, setting: str) -> str | None:
         return self.settings[setting].env or self.env
 
+    def trainings(self, method: str, scored: Collection[str]) -> dict[str, list[str]]:
+        """The runs that are scored in those settings, by name, and the settings of each."""
+        found = defaultdict(list)
+        for name in self.settings:
+            found["pooled" if method in self.pooled else self.env_of(name) or "data"].append(name)
+        return {run: names for run, names in found.items() if any(it in scored for it in names)}
+
     def data_of(self, setting: str) -> list[Recording | str]:
         """The target, and then the sources."""
-        moved = {"env": env} if (env := self.settings[setting].env) else {}
+        own = self.settings[setting]
+        moved = {"env": own.env} if own.env else {}
+        counted = {"episodes": own.demonstrations} if own.demonstrations else {}
         return [
-            each.model_copy(update=moved) if isinstance(each, Recording) else each
-            for each in (self.target, *self.sources)
+            each.model_copy(update=changes) if isinstance(each, Recording) else each
+            for each, changes in (
+                (self.target, moved | counted),
+                *((it, moved) for it in self.sources),
+            )
         ]
 
     def recordings(self, setting: str) -> list[Recording]:

@@ -71,7 +71,7 @@ class ChunkPolicy(nn.Module):
             self.encoder = KeypointEncoder(dims[0], anchor)
             self.head = FlowHead(self.encoder.feature_dim, chunk, network.width, draws=2, steps=8)
         elif network.policy == "waypoints":
-            self.encoder = WaypointEncoder(dims[0])
+            self.encoder = WaypointEncoder(dims[0], len(spec.inputs.tasks))
             self.head = RegressionHead(self.encoder.feature_dim, chunk, network.width)
         elif network.policy == "unet":
             self.encoder = ResNetEncoder(dims[0])

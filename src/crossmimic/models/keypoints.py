@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from crossmimic.models.colours import PATCH, PATCH_FEATURES, ColourPatches
 
-_CHANNELS, _POINTS, _TURNED_VIEWS = 32, 12, 2
+CHANNELS, _POINTS, _TURNED_VIEWS = 32, 12, 2
 # Ways shorter than about this are magnified, since contact turns on them.
 _NEAR = 0.15
 
@@ -17,20 +17,25 @@ class KeypointFinder(nn.Module):
     def __init__(self, count: int) -> None:
         super().__init__()
         self.colours = ColourPatches()
-        self.entry = nn.Linear(PATCH_FEATURES, _CHANNELS, bias=False)
+        self.entry = nn.Linear(PATCH_FEATURES, CHANNELS, bias=False)
         self.first = nn.Sequential(*_activation())
         self.blocks = nn.ModuleList(
-            nn.Sequential(nn.Conv2d(_CHANNELS, _CHANNELS, 3, padding=1), *_activation())
+            nn.Sequential(nn.Conv2d(CHANNELS, CHANNELS, 3, padding=1), *_activation())
             for _ in range(2)
         )
-        self.votes = nn.Linear(_CHANNELS, 3 * count)
+        self.votes = nn.Linear(CHANNELS, 3 * count)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def points(self, frames: Tensor) -> Tensor:
-        """Each patch votes for a place near it, so that a coarse grid gives fine positions."""
+    def points(self, frames: Tensor, cue: Tensor | None = None) -> Tensor:
+        """Each patch votes for a place near it, so that a coarse grid gives fine positions.
+
+        A `cue`, (batch, CHANNELS), says what to look for.
+        """
         crops, corners = self._crop(frames)
         patches = self.entry(self.colours(crops))
         maps = self.first((patches - patches.mean((1, 2), keepdim=True)).permute(0, 3, 1, 2))
+        if cue is not None:
+            maps = maps + cue[..., None, None]
         for block in self.blocks:
             maps = maps + block(maps)
         votes = self.votes(maps.permute(0, 2, 3, 1).flatten(1, 2)).float().transpose(1, 2)
@@ -85,4 +90,4 @@ def _direction(ways: Tensor) -> Tensor:
 
 
 def _activation() -> list[nn.Module]:
-    return [nn.GroupNorm(4, _CHANNELS), nn.ReLU(inplace=True)]
+    return [nn.GroupNorm(4, CHANNELS), nn.ReLU(inplace=True)]

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from crossmimic.models.flow import Residual
-from crossmimic.models.keypoints import KeypointFinder
+from crossmimic.models.keypoints import CHANNELS, KeypointFinder
 
 WAYPOINTS = 3
 _GAIN, _SQUARED_BELOW = 3, 0.1
@@ -19,12 +19,16 @@ _NOISE = 0.02, 0.15, 0.06
 
 
 class WaypointEncoder(KeypointFinder):
-    def __init__(self, state_dim: int) -> None:
+    """The state ends in a number for each of `tasks`, since one scene may serve several."""
+
+    def __init__(self, state_dim: int, tasks: int) -> None:
         super().__init__(WAYPOINTS)
         self.feature_dim = 2 * WAYPOINTS + state_dim
+        self.cue = nn.Linear(tasks, CHANNELS, bias=False) if tasks else None
 
     def forward(self, frames: Tensor, state: Tensor) -> Tensor:
-        points = self.points(frames)
+        cue = self.cue(state[:, -self.cue.in_features :]) if self.cue else None
+        points = self.points(frames, cue)
         if self.training:
             # Or the encoder would nudge them to tell the head where the pasted arm is.
             points = points + points.new_tensor(_NOISE)[:, None] * torch.randn_like(points)

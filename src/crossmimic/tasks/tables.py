@@ -17,6 +17,7 @@ TABLE_FILES = {
     "drawer-video": _TASKS / "drawer/drawer-video.toml",
     "laundry": _TASKS / "laundry/laundry.toml",
     "hands": _TASKS / "hand/hands.toml",
+    "multitask": _TASKS / "hand/multitask.toml",
 }
 DEMO_FILES = {
     "video": _TASKS / "dm_control/demo.toml",

@@ -13,7 +13,8 @@ from PIL import Image
 from crossmimic.algorithms.egobridge.config import resolve
 from crossmimic.algorithms.egobridge.data.demonstrations import Demonstrations, Trajectory
 from crossmimic.algorithms.egobridge.data.rigging import new_rig
-from crossmimic.algorithms.egobridge.from_hands.sources import retarget
+from crossmimic.algorithms.egobridge.from_hands.sources import retarget_by_task
+from crossmimic.algorithms.egobridge.from_video.footage import VideoSource
 from crossmimic.core import columns as named
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath, replacing, require_new_file
@@ -21,7 +22,7 @@ from crossmimic.core.types import Frames
 from crossmimic.data.clock import Times
 from crossmimic.data.formats import open_dataset
 from crossmimic.data.hub import local_dataset
-from crossmimic.data.mapping import read_mapping
+from crossmimic.data.mapping import entry_for, read_mapping
 from crossmimic.data.video import decode, write_video
 from crossmimic.data.video_files import Videos
 from crossmimic.hands.tracking import track_hands
@@ -63,7 +64,8 @@ def overlay(
             named.INTRINSICS not in robot.dataset.columns
         ):
             hand = _HandClip(videos, episode)
-            hands = retarget(robot, Path(folder), videos.files)
+            shown = VideoSource(Path(folder), (), videos.files, entry_for(entries, folder).task)
+            ((_, hands),) = retarget_by_task([robot], [shown])
             clips = [hand, *paired_clips(hands, videos.files[episode], hand.seconds)]
         case _:
             clips = [

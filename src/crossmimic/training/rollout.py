@@ -17,6 +17,7 @@ from crossmimic.envs.observations import sensors
 from crossmimic.envs.scene import Env
 from crossmimic.envs.simulator import read_proprioception, read_state, render, render_wrists
 from crossmimic.models.chunk_policy import ChunkPolicy
+from crossmimic.models.clients import PROMPT
 from crossmimic.models.pixel_policy import SENSING, PixelPolicy
 
 MAX_EPISODE_STEPS = 10_000
@@ -131,8 +132,9 @@ def seen_by(policy: Policy, env: Env, observation: Any) -> Any:
     # Drawing is most of a step's cost, and the policy does not look while it follows a chunk.
     if policy.has_plan:
         return {}
-    state = read_proprioception(env, observation)
-    return {"pixels": render(env), "agent_pos": state, **render_wrists(env)}
+    state, task = read_proprioception(env, observation), env.metadata.get("task")
+    prompt = {PROMPT: task} if task in policy.spec.inputs.tasks else {}
+    return {"pixels": render(env), "agent_pos": state, **render_wrists(env), **prompt}
 
 
 def score(policy: Policy, env: Env, episodes: int, first_seed: int) -> Evaluation:

@@ -289,8 +289,8 @@ class Target:
     cameras: int
     has_arms: bool
     fps: float
-    follows_hands: bool = False
-    """A source is video of a hand."""
+    hand_tasks: int = 0
+    """How many of its tasks are shown in video of a hand."""
 
 
 def choose_network(
@@ -304,7 +304,7 @@ def choose_network(
     height, width = target.picture
     cameras = f"{target.cameras} cameras" if target.cameras > 1 else "one camera"
     seen = f"the target has {cameras} of {width} by {height} pixels"
-    if target.follows_hands:
+    if target.hand_tasks:
         return "waypoints", "a source is video of a hand"
     if target.has_arms:
         return "transformer", "the target's arms have known poses"
@@ -338,6 +338,8 @@ def resolve(
     if target and network == "ensemble":
         values["size"] = min(max(*target.picture, 32) // 8 * 8, values["size"])
         values["executed"] = min(max(round(_REPLAN_SECONDS * target.fps), 1), 256)
+    if target and target.hand_tasks and (network, preset) == ("waypoints", "fast"):
+        values |= {name: target.hand_tasks * values[name] for name in ("steps", "eval_every")}
     values |= chosen.settings
     if preset == "smoke" and values.get("labeller_steps"):
         values["labeller_steps"] = _SMOKE["steps"]

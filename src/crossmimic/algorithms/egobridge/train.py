@@ -187,11 +187,13 @@ def _settings_for(
     overrides: Mapping[str, Any],
 ) -> CotrainSettings:
     robot = targets[0]
-    hands = any(
-        isinstance(it, Demonstrations) and it.dataset.format == RETARGETED for it in sources
-    )
+    shown = {
+        each.dataset.tasks(0)[0]
+        for each in sources
+        if isinstance(each, Demonstrations) and each.dataset.format == RETARGETED
+    }
     picture = robot.dataset.cameras[robot.cameras[0]]
-    target = Target(picture, len(robot.cameras), bool(robot.sides), robot.dataset.fps, hands)
+    target = Target(picture, len(robot.cameras), bool(robot.sides), robot.dataset.fps, len(shown))
     network, reason = choose_network(method, preset, overrides, target)
     if reason and distributed.leads():
         console.say(f"Network: {network}, since {reason}. --policy overrides this.")

@@ -39,6 +39,7 @@ class MetaWorldEnv(gymnasium.Env[Observation, Vector]):
         self.metadata = {
             "render_modes": ["rgb_array"],
             "render_fps": 80,
+            "task": task,
             "static_camera": True,
             "camera": "observation.images.front",
             "body": Body("sawyer", ("dx", "dy", "dz", "gripper"), ("x", "y", "z", "gripper")),

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -44,15 +45,18 @@ def made_episodes(hands: Retargeting) -> Demonstrations:
     return Demonstrations(dataset, robot.entry, robot.cameras[:1])
 
 
-def with_waypoints(robot: Demonstrations, hands: Retargeting) -> Demonstrations:
-    """The robot's own episodes teach them too, on its real pictures."""
+def with_waypoints(
+    robot: Demonstrations, hands: Mapping[str | None, Retargeting]
+) -> Demonstrations:
+    """The robot's own episodes teach them too, on its real pictures. `hands` are by task."""
     dataset, stored = robot.dataset, []
     for index, each in enumerate(dataset.stored):
         state, _ = dataset.vectors(index, numbers := dataset.numbers(index))
-        places, _ = hands.arm.poses(state)
-        steps = hands.moments.steps_of(places, hands.arm.grips(state))
-        numbers = {**numbers, WAYPOINT_COLUMN: _waypoints(hands, places, steps)}
-        stored.append(replace(each, numbers=partial(dict, numbers)))
+        waypoints = np.full((len(state), 2 * WAYPOINTS), np.nan)
+        if own := hands.get(dataset.tasks(index)[0], hands.get(None)):
+            places, _ = own.arm.poses(state)
+            waypoints = _waypoints(own, places, own.moments.steps_of(places, own.arm.grips(state)))
+        stored.append(replace(each, numbers=partial(dict, numbers, **{WAYPOINT_COLUMN: waypoints})))
     columns = {**dataset.columns, **_COLUMNS}
     return replace(robot, dataset=replace(dataset, stored=stored, columns=columns))
 
@@ -66,6 +70,7 @@ def _made(hands: Retargeting, match: Match, model: int, random: np.random.Genera
         numbers |= dict(zip(keys or (), np.split(vectors, ends[:-1], 1), strict=True))
     steps = np.searchsorted(replay.rows, hands.moments.steps[model])
     numbers[WAYPOINT_COLUMN] = _waypoints(hands, replay.path, steps)
+    tasks = dataset.tasks(episode.index)
     origin = (
         file_version(match.attempt.file),
         dataset.fingerprint(episode.index, camera),
@@ -77,7 +82,7 @@ def _made(hands: Retargeting, match: Match, model: int, random: np.random.Genera
         numbers=lambda: numbers,
         frames=lambda _: hands.frames(match, model, replay, light),
         cameras=[camera],
-        task=dataset.tasks(episode.index)[0],
+        tasks=lambda: [tasks[step] for step in replay.steps],
         # A gap keeps a chunk from running on into the next stretch.
         timestamps=lambda: np.arange(len(replay.rows)) / dataset.fps + replay.stretch,
         origin=lambda _: origin,

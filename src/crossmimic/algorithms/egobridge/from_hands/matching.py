@@ -57,8 +57,8 @@ class Moments:
     def steps_of(self, places: Array, grip: Array) -> Array:
         return self._rows(self._project(places), grip)[0]
 
-    def match(self, attempts: Sequence[Attempt], view: Registration) -> tuple[list[Match], Contact]:
-        """Those that move as the robot does, and that take hold of what the others do."""
+    def warp(self, attempts: Sequence[Attempt], view: Registration) -> list[Match]:
+        """Each of them, however ill it fits."""
 
         def match(attempt: Attempt, sign: int) -> Match:
             pinch = view.places(attempt.pinch)
@@ -67,8 +67,11 @@ class Moments:
 
         # Some grippers count from open to shut.
         both = ([match(each, sign) for each in attempts] for sign in (1, -1))
-        matches = min(both, key=lambda found: float(np.median([each.cost for each in found])))
-        matches = [each for each in matches if each.cost <= _MOST_COST]
+        return min(both, key=lambda found: float(np.median([each.cost for each in found])))
+
+    def match(self, attempts: Sequence[Attempt], view: Registration) -> tuple[list[Match], Contact]:
+        """Those that move as the robot does, and that take hold of what the others do."""
+        matches = [each for each in self.warp(attempts, view) if each.cost <= _MOST_COST]
         if 2 * len(matches) < len(attempts):
             raise UserError(
                 f"In {len(attempts) - len(matches)} of the {len(attempts)} attempts in "

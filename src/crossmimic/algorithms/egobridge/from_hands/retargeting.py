@@ -23,12 +23,11 @@ from crossmimic.algorithms.egobridge.from_hands.lifting import goes_with_object,
 from crossmimic.algorithms.egobridge.from_hands.matching import MOMENTS, Match, Moments
 from crossmimic.algorithms.egobridge.from_hands.pictures import interpolated
 from crossmimic.algorithms.egobridge.from_hands.registration import Registration
-from crossmimic.algorithms.egobridge.from_hands.teleoperation import Teleoperation, background
+from crossmimic.algorithms.egobridge.from_hands.teleoperation import background, read_models
 from crossmimic.core.errors import UserError
 from crossmimic.core.types import Frames
-from crossmimic.data.selection import spread
 
-_MODELS, _LEAST_ATTEMPTS = 8, 10
+_LEAST_ATTEMPTS = 10
 _LEAST_LIKENESS, _MOST_RESIDUAL = 0.3, 0.015
 # In metres: how far a replay may start off its path, on the way to the first contact and after it.
 _ASTRAY_BEFORE, _ASTRAY_AFTER = 0.025, 0.008
@@ -51,7 +50,7 @@ class Retargeting:
                 f"{path} shows a hand at work in only {len(attempts)} attempts. Film at least "
                 f"{_LEAST_ATTEMPTS}, and better 50, with the objects in another place each time."
             )
-        self.episodes = [Teleoperation.read(robot, i, arm) for i in spread(robot.dataset, _MODELS)]
+        self.episodes = read_models(robot, arm)
         self._follower = Follower(arm, self.episodes, robot.dataset.fps)
         self._view = self._registered(attempts)
         self.camera, self.residual = self._calibrated(attempts, clicks)

@@ -1,5 +1,7 @@
 """Which plain videos show a hand that this robot can follow."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,9 +14,11 @@ from crossmimic.algorithms.egobridge.data.prompts import known_tasks
 from crossmimic.algorithms.egobridge.from_hands.arm import Arm, Array
 from crossmimic.algorithms.egobridge.from_hands.attempts import Attempt, find_attempts
 from crossmimic.algorithms.egobridge.from_hands.episodes import made_episodes, with_waypoints
+from crossmimic.algorithms.egobridge.from_hands.recognition import shown_task
 from crossmimic.algorithms.egobridge.from_hands.retargeting import Retargeting
+from crossmimic.algorithms.egobridge.from_hands.teleoperation import read_models
 from crossmimic.algorithms.egobridge.from_video.footage import VideoSource
-from crossmimic.core.errors import UserError
+from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.data.conversion import complete
 from crossmimic.data.dataset import Dataset
 from crossmimic.data.selection import spread
@@ -22,6 +26,8 @@ from crossmimic.hands.tracking import could_show_hands
 from crossmimic.training import console
 
 Sources = list[Demonstrations | VideoSource]
+_Models = dict[str | None, tuple[Demonstrations, Dataset]]
+"""By task, or under None without prompts: a target, and its episodes that may be replayed."""
 
 MAX_ATTEMPTS = 1000
 _GLANCED_AT, _MOST_NAMED = 5, 5
@@ -45,30 +51,30 @@ def with_hands(
         return targets, [*recorded, *videos]
     for each in (each for each in videos if each.remark):
         raise UserError(f"{each.remark}The other videos show one. Leave these out.")
-    datasets = [complete(each.dataset, each.cameras[:1]) for each in targets]
-    if known_tasks(datasets):
-        raise UserError(
-            "The target has several tasks, and a hand's videos teach one. Choose its episodes, "
-            "with --only."
-        )
-    # An episode that the policy is scored on must not reach it by way of a replay.
-    held = held_out_episodes(datasets, held_out, ())
-    kept = [each for number, each in enumerate(datasets[0].stored) if number not in held]
-    models = replace(datasets[0], stored=kept)
-    made = [retarget(targets[0], each.path, each.files, models) for each in videos]
-    labelled = [with_waypoints(each, made[0]) for each in targets]
-    return labelled, [*recorded, *map(made_episodes, made)]
+    made = retarget_by_task(targets, videos, held_out)
+    labelled = [with_waypoints(each, dict(reversed(made))) for each in targets]
+    return labelled, [*recorded, *(made_episodes(hands) for _, hands in made)]
+
+
+def retarget_by_task(
+    targets: Sequence[Demonstrations], videos: Sequence[VideoSource], held_out: float = 0
+) -> list[tuple[str | None, Retargeting]]:
+    """Each source is modelled on the robot's episodes of the task that it shows."""
+    _arm(targets[0])
+    models, made = _models(targets, held_out), []
+    for each in videos:
+        attempts = _attempts(each.path, each.files)
+        task = _task_of(each, attempts, models)
+        made.append((task, retarget(*models[task], each.path, attempts)))
+    return made
 
 
 def retarget(
-    robot: Demonstrations, path: Path, files: Sequence[Path], models: Dataset | None = None
+    robot: Demonstrations, models: Dataset, path: Path, attempts: Sequence[Attempt]
 ) -> Retargeting:
-    """`models` are those of the robot's episodes that may be replayed. By default, all."""
-    if (arm := Arm.of(robot)) is None:
-        raise UserError(f"{robot.dataset.path}: {_UNKNOWN_ARM}")
-    clicks, attempts = _clicks(robot, arm), _attempts(path, files)
-    models = models or complete(robot.dataset, robot.cameras[:1])
-    hands = Retargeting(replace(robot, dataset=models), arm, path, attempts, clicks)
+    """`models` are those of the robot's episodes that may be replayed."""
+    arm = _arm(robot)
+    hands = Retargeting(replace(robot, dataset=models), arm, path, attempts, _clicks(robot, arm))
     used = {id(each.attempt) for each in hands.matches}
     _name("the hand does not do as the robot does", [it for it in attempts if id(it) not in used])
     console.say(
@@ -76,6 +82,43 @@ def retarget(
         f"recovered to {hands.residual:.1%} of the picture's width."
     )
     return hands
+
+
+def _models(targets: Sequence[Demonstrations], held_out: float) -> _Models:
+    datasets = [complete(each.dataset, each.cameras[:1]) for each in targets]
+    tasks, numbers = known_tasks(datasets), itertools.count()
+    # An episode that the policy is scored on must not reach it by way of a replay.
+    held, models = held_out_episodes(datasets, held_out, tasks), _Models()
+    for robot, dataset in zip(targets, datasets, strict=True):
+        by_task = defaultdict(list)
+        for index, stored in enumerate(dataset.stored):
+            if next(numbers) not in held:
+                by_task[dataset.tasks(index)[0] if tasks else None].append(stored)
+        for task, kept in by_task.items():
+            models.setdefault(task, (robot, replace(dataset, stored=kept)))
+    return models
+
+
+def _task_of(source: VideoSource, attempts: Sequence[Attempt], models: _Models) -> str | None:
+    if len(models) == 1:
+        return next(iter(models))
+    if source.task is not None:
+        if source.task not in models:
+            raise unknown_name("task", source.task, filter(None, models))
+        return source.task
+    episodes = {
+        str(task): read_models(replace(robot, dataset=kept), _arm(robot))
+        for task, (robot, kept) in models.items()
+    }
+    task = shown_task(source.path, attempts, episodes)
+    console.say(f"{source.path} shows the task {task!r}. `task` in a --mapping overrides this.")
+    return task
+
+
+def _arm(robot: Demonstrations) -> Arm:
+    if (arm := Arm.of(robot)) is None:
+        raise UserError(f"{robot.dataset.path}: {_UNKNOWN_ARM}")
+    return arm
 
 
 def _why_not(robot: Demonstrations, source: VideoSource) -> str:

@@ -13,8 +13,9 @@ from crossmimic.algorithms.egobridge.from_hands.pictures import shrunk
 from crossmimic.core.errors import UserError
 from crossmimic.core.types import Frames
 from crossmimic.data.dataset import Numbers
+from crossmimic.data.selection import spread
 
-_SIDE, _LONGEST_SECONDS, _LEAST_WAY = 160, 120, 0.05
+_MODELS, _SIDE, _LONGEST_SECONDS, _LEAST_WAY = 8, 160, 120, 0.05
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,10 @@ class Teleoperation:
     def spread(self, count: int) -> Array:
         """Steps that are evenly apart along its way, so that a pause counts once."""
         return np.searchsorted(self.way, np.linspace(0, self.way[-1], count, endpoint=False))
+
+
+def read_models(robot: Demonstrations, arm: Arm) -> list[Teleoperation]:
+    return [Teleoperation.read(robot, index, arm) for index in spread(robot.dataset, _MODELS)]
 
 
 def background(episodes: Sequence[Teleoperation]) -> Frames:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -43,6 +43,8 @@ class VideoSource:
     clips: Sequence[Clip]
     files: Sequence[Path] = ()
     """Where it is plain video."""
+    task: str | None = None
+    """Which of the target's it shows, if a mapping says so."""
     remark: str = ""
     """Why no hand is followed in it."""
 
@@ -55,7 +57,7 @@ def open_source(path: StrPath, entries: Mapping[Path, Entry]) -> Demonstrations 
         for warning in opened.warnings:
             console.warn(warning)
         clips = [clip for file in opened.files for clip in _video_clips(file)]
-        return _footage(path, clips, opened.files)
+        return replace(_footage(path, clips), files=opened.files, task=entry.task)
     dataset = meaning.mapped(opened, entry)
     heads = meaning.head_choices(dataset)
     if dataset.action != () or len(heads) != 1 or not dataset:
@@ -64,10 +66,10 @@ def open_source(path: StrPath, entries: Mapping[Path, Entry]) -> Demonstrations 
     return _footage(path, clips)
 
 
-def _footage(path: StrPath, clips: Sequence[Clip], files: Sequence[Path] = ()) -> VideoSource:
+def _footage(path: StrPath, clips: Sequence[Clip]) -> VideoSource:
     if not clips:
         raise UserError(f"{path} has too many gaps in its timestamps to show motion. Leave it out.")
-    return VideoSource(Path(path), clips, files)
+    return VideoSource(Path(path), clips)
 
 
 def _video_clips(file: Path) -> Iterator[Clip]:
