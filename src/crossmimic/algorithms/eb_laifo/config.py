@@ -165,7 +165,7 @@ _FAST: Mapping[str, Any] = {
     "saturation_weight": 1,
     "student_weight": 0.3,
     "guided": True,
-    "failure_cost": 0.5,
+    "failure_cost": 2,
     "teacher_share": 0.4,
     "teacher_noise": 0.1,
     "student_learning_rate": 3e-3,
