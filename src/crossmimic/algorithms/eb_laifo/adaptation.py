@@ -36,23 +36,21 @@ _MANY_ACTIONS = 20
 _WITH_MANY_ACTIONS: Mapping[str, Any] = {
     # Such a body is slow to simulate, so it has fewer steps, and more but lighter updates.
     "steps": 130_000,
-    "short_episodes_until": 120_000,
+    "short_episodes_until": 90_000,
     "noise_steps": 30_000,
     "update_every": 1,
     "learning_rate": 5e-4,
     "target_rate": 0.02,
     "cooldown": 0.2,
-    "seen_batch": 16,
     "expert_batch": 8,
     # Noise on every joint at once cancels out, unless it is gentle and lasts.
     "noise_start": 0.6,
     "noise_end": 0.15,
     "noise_memory": 0.5,
     # Only the teacher is exact enough to find a grasp, so it plays more, and waits for no policy.
-    "teacher_share": 0.75,
+    "teacher_share": 0.6,
     "teacher_noise": 0,
     "student_weight": 0,
-    "student_learning_rate": 0,
 }
 # A hand before a static camera works towards a goal that it never meets by chance.
 _WITH_RARE_SUCCESS: Mapping[str, Any] = {

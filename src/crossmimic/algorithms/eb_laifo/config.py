@@ -24,7 +24,7 @@ class TaskSettings(Checked):
     task_reward: str = "reward"
     """Which that is: `reward`, or a number in each step's info. Naming one sets the weight to 1."""
     task_knee: float = Field(0.0, ge=0)
-    """Addition: above 0, that reward grows only as a logarithm past this, so small gains count."""
+    """Addition: above 0, a bonus that rises steeply up to this reward makes small gains count."""
     video_weight: float = Field(1.0, ge=0)
     """Weight of the reward that comes from the videos."""
     progress_share: float = Field(0.0, ge=0, le=1)

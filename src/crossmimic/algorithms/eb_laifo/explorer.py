@@ -62,8 +62,9 @@ class PixelExplorer(Explorer):
             "alive": np.array(not step.terminated),
         }
         if self._task_weight:
-            knee = self._knee
-            reward = math.asinh(step.reward / knee) / math.asinh(1 / knee) if knee else step.reward
+            reward, knee = step.reward, self._knee
+            # The logarithm alone would pay a half-open door nearly as much as an open one.
+            reward += math.asinh(reward / knee) / math.asinh(1 / knee) if knee else 0
             kept["reward"] = np.array(self._task_weight * reward, np.float32)
         return kept
 
