@@ -65,12 +65,12 @@ def test_an_ending_stops_the_tasks_reward_and_not_the_learned_one():
     assert returns.tolist() == [(3 + 1) + (3 + 8) / 2 + 40 / 4, 6 + 1 + 8 / 2]
 
 
-def test_past_the_knee_each_tenfold_reward_adds_as_much():
+def test_past_the_knee_each_tenfold_reward_adds_as_much_to_the_bonus():
     settings = resolve("eb-laifo", "smoke", {"task_weight": 2, "task_knee": 0.001})
     simulator = Simulator(make_env("toy:Slide-v0"), 1, 64)
     explorer, step = PixelExplorer(simulator, settings), simulator.reset(0)
     loss, none, small, middle, whole = (
-        explorer.observe(replace(step, reward=reward), first=True)["reward"]
+        explorer.observe(replace(step, reward=reward), first=True)["reward"] - 2 * reward
         for reward in (-1, 0, 0.01, 0.1, 1)
     )
     assert (loss, none, whole) == (-2, 0, 2)
