@@ -85,6 +85,19 @@ def test_the_data_choose_the_network(method, preset, given, target, network, rea
     assert reason in said and bool(said) == bool(reason)
 
 
+@pytest.mark.report
+@pytest.mark.parametrize(("given", "method"), [({}, "cotrain"), ({"alpha": 0.1}, "egobridge")])
+def test_only_a_run_that_asks_is_aligned_and_each_follows_the_domains_distance(
+    pusht_data, tmp_path, given, method
+):
+    options = {"source": pusht_data["pusht-circle"], "preset": "smoke", "held_out": 0, **given}
+    run = Run.open(crossmimic.cotrain(pusht_data["pusht"], tmp_path / "run", **options))
+    first, last = run.metrics()
+    assert (run.config.method, "alignment_loss" in last) == (method, bool(given))
+    assert first["domain_distance"] != last["domain_distance"]
+    assert f"<b>{last['domain_distance']:.2f}</b>" in run.report_path.read_text()
+
+
 def test_a_run_says_which_network_it_took(cli, pusht_data, tmp_path):
     flags = "--out", tmp_path / "run", "--preset", "smoke", "--steps", 1, "--held-out", 0
     said = cli("cotrain", "--target", pusht_data["pusht"], *flags).err

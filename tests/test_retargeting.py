@@ -201,7 +201,7 @@ def test_a_hands_videos_lead_the_robot_to_where_the_cubes_were(robot, cli, tmp_p
     monkeypatch.setattr("crossmimic.algorithms.egobridge.from_hands.episodes._EPISODES", 1)
     crossmimic.cotrain(robot.dataset.path, run, source=videos, preset="smoke")
     config, (hands,) = Run.open(run).config, made
-    assert (config.method, config.settings["policy"]) == ("egobridge", "waypoints")
+    assert (config.method, config.settings["policy"]) == ("cotrain", "waypoints")
     assert "waypoint_loss" in Run.open(run).metrics()[-1]
     assert [each.index for each in hands.episodes] == [0, 1, 2, 3], "the fifth is held out"
 

@@ -80,7 +80,8 @@ def imitate(**options: Any) -> None:
     "--target PATH --out PATH",
     _COTRAINING
     | _method(
-        cotraining.METHODS, "egobridge; for videos, egobridge-video; with no source, target-only"
+        cotraining.METHODS,
+        "cotrain; for --preset paper, egobridge; for videos, egobridge-video; alone, target-only",
     ),
     inputs="--target --source --mapping --only --skip",
     training="--out --method --policy --preset --config --init --steps --seed --device",

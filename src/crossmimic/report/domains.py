@@ -1,5 +1,6 @@
 """How a co-trained policy sees a source beside the target, on samples that the run has kept."""
 
+import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -49,18 +50,10 @@ def compare_domains(policy: ChunkPolicy, samples: list[ChunkBatch]) -> list[Comp
     if len(samples) == 1:
         return []
     seen = []
-    with torch.no_grad():
-        for index, batch in enumerate(samples):
-            body, normalizer = policy.bodies[index], policy.normalizers[index]
-            parts = (each.split(_CANDIDATES) for each in (*batch.images, batch.state))
-            features = torch.cat(
-                [
-                    policy.features(frames, wrists, {index: state})
-                    for frames, wrists, state in zip(*parts, strict=True)
-                ]
-            )
-            chunks = normalizer.for_pairing(batch.actions)
-            seen.append(Seen(body, batch, features, chunks, normalizer.own_actions))
+    for index, batch in enumerate(samples):
+        body, normalizer = policy.bodies[index], policy.normalizers[index]
+        features, chunks = _features(policy, index, batch), normalizer.for_pairing(batch.actions)
+        seen.append(Seen(body, batch, features, chunks, normalizer.own_actions))
     target, *sources = seen
     return [
         Comparison(
@@ -72,6 +65,19 @@ def compare_domains(policy: ChunkPolicy, samples: list[ChunkBatch]) -> list[Comp
         )
         for number, source in enumerate(sources, 1)
     ]
+
+
+def domain_distance(policy: ChunkPolicy, samples: Iterable[ChunkBatch]) -> float:
+    """`Comparison.distance`, as a mean over the sources."""
+    target, *sources = (_features(policy, index, batch) for index, batch in enumerate(samples))
+    return statistics.fmean(distances(target, each)[0] for each in sources)
+
+
+@torch.no_grad()
+def _features(policy: ChunkPolicy, body: int, batch: ChunkBatch) -> Tensor:
+    parts = zip(*(each.split(_CANDIDATES) for each in (*batch.images, batch.state)), strict=True)
+    features = [policy.features(frames, wrists, {body: state}) for frames, wrists, state in parts]
+    return torch.cat(features).cpu()
 
 
 def distances(target: Tensor, source: Tensor) -> tuple[float, float]:

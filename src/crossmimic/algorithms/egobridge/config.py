@@ -293,6 +293,14 @@ class Target:
     """How many of its tasks are shown in video of a hand."""
 
 
+def default_method(has_sources: bool, preset: str, given: Values) -> str:
+    """Alignment has gained nothing that we can measure, so it has to be asked for."""
+    if not has_sources:
+        return "target-only"
+    aligns = preset == "paper" or given.keys() & AlignmentSettings.model_fields.keys()
+    return "egobridge" if aligns else "cotrain"
+
+
 def choose_network(
     method: str, preset: str, given: Values, target: Target | None
 ) -> tuple[str, str]:

@@ -29,9 +29,11 @@ from crossmimic.envs.scene import Env
 from crossmimic.models.chunk_policy import ChunkPolicy, ChunkSpec
 from crossmimic.models.ensemble import EnsembleEncoder, EnsembleHead
 from crossmimic.models.resnet import ResNet
+from crossmimic.report.domains import domain_distance
 from crossmimic.training import console, distributed, loop, room
 from crossmimic.training.evaluation import require_fit
 
+SAMPLES_TO_COMPARE = 200
 _SAMPLES_TO_NORMALIZE, _SAMPLES_FOR_FEATURES = 10_000, 1000
 # Actions that stay within this share of their space, or leave it by ten times as much, are in
 # other units.
@@ -49,7 +51,12 @@ class Prepared:
     """The labels of sources without actions."""
 
     def measure(self) -> Tree:
-        return held_out_errors(self.learner.policy, self.held_out) if self.held_out else {}
+        policy, device = self.learner.policy, self.settings.device
+        measured = held_out_errors(policy, self.held_out) if self.held_out else {}
+        if len(self.datasets) > 1:
+            samples = (it.take(it.spread(SAMPLES_TO_COMPARE)).to(device) for it in self.datasets)
+            measured["domain_distance"] = domain_distance(policy, samples)
+        return measured
 
 
 def prepare(

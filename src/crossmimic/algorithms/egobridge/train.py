@@ -9,12 +9,18 @@ from typing import Any
 
 import torch
 
-from crossmimic.algorithms.egobridge.config import CotrainSettings, Target, choose_network, resolve
+from crossmimic.algorithms.egobridge.config import (
+    CotrainSettings,
+    Target,
+    choose_network,
+    default_method,
+    resolve,
+)
 from crossmimic.algorithms.egobridge.data.demonstrations import RETARGETED, Demonstrations
 from crossmimic.algorithms.egobridge.fine_tuning import earlier_policy, inherited
 from crossmimic.algorithms.egobridge.from_hands.sources import with_hands
 from crossmimic.algorithms.egobridge.from_video.footage import VideoSource, open_source
-from crossmimic.algorithms.egobridge.preparation import Prepared, prepare
+from crossmimic.algorithms.egobridge.preparation import SAMPLES_TO_COMPARE, Prepared, prepare
 from crossmimic.algorithms.egobridge.scoring.judging import keep_history, keep_verdict
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import StrPath
@@ -30,7 +36,6 @@ from crossmimic.training.folder import Run, RunConfig, require_unused
 from crossmimic.training.loop import Loop
 
 _FOR_VIDEO = "egobridge-video"
-_SAMPLES_FOR_REPORT = 200
 
 
 def cotrain(
@@ -58,15 +63,16 @@ def cotrain(
         env: where the policy is scored as it learns. Training itself needs no simulator.
         env_kwargs: for that environment's constructor.
         look: its appearance.
-        method: one that `crossmimic cotrain --help` lists. By default `egobridge`; where a source
-            has neither actions nor a hand, `egobridge-video`; and without one, `target-only`.
+        method: one that `crossmimic cotrain --help` lists. By default `cotrain`; with the preset
+            `paper` or a setting of the alignment, `egobridge`; where a source has neither actions
+            nor a hand, `egobridge-video`; and without one, `target-only`.
         preset: `fast`, `paper` or `smoke`.
         overrides: any setting of `crossmimic cotrain --help-all`, such as `steps` or `seed`.
 
     Raises:
         UserError: on bad input, before anything is written.
     """
-    chooses, method = method is None, method or ("egobridge" if source else "target-only")
+    chooses, method = method is None, method or default_method(bool(source), preset, overrides)
     earlier = earlier_policy(init) if init else None
     overrides = inherited(init, method, overrides) if init else overrides
     settings = resolve(method, preset, overrides)
@@ -207,7 +213,7 @@ def _made(scene: Scene | None) -> AbstractContextManager[Env | None]:
 def _samples(datasets: Sequence[ChunkDataset]) -> Tree:
     """Kept in the run, so that its report can be drawn without the datasets."""
     return {
-        str(index): domain.take(domain.spread(_SAMPLES_FOR_REPORT)).tensors
+        str(index): domain.take(domain.spread(SAMPLES_TO_COMPARE)).tensors
         for index, domain in enumerate(datasets)
     }
 
