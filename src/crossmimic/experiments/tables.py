@@ -166,15 +166,14 @@ class CotrainTable(Table):
     def data_of(self, setting: str) -> list[Recording | str]:
         """The target, and then the sources."""
         own = self.settings[setting]
-        moved = {"env": own.env} if own.env else {}
-        counted = {"episodes": own.demonstrations} if own.demonstrations else {}
-        return [
-            each.model_copy(update=changes) if isinstance(each, Recording) else each
-            for each, changes in (
-                (self.target, moved | counted),
-                *((it, moved) for it in self.sources),
-            )
-        ]
+
+        def moved(data: Recording | str, episodes: int | None = None) -> Recording | str:
+            if isinstance(data, str):
+                return data
+            changes = {"env": own.env or data.env, "episodes": episodes or data.episodes}
+            return data.model_copy(update=changes)
+
+        return [moved(self.target, own.demonstrations), *map(moved, self.sources)]
 
     def recordings(self, setting: str) -> list[Recording]:
         return [each for each in self.data_of(setting) if isinstance(each, Recording)]
