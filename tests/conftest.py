@@ -114,6 +114,7 @@ def arms_run(recordings, tmp_path_factory):
         recordings / "robot",
         tmp_path_factory.mktemp("runs") / "arms",
         source=recordings / "person",
+        method="egobridge",
         mapping=recordings / "mapping.toml",
         preset="smoke",
     )

@@ -170,6 +170,15 @@ if __name__ == "__main__":
         safetensors.torch.save_file(
             gradients(target, source), f"{folder}/{distributed.rank()}.safetensors"
         )
-        flags = ["--target", target, "--source", source, "--preset", "smoke"]
+        flags = [
+            "--target",
+            target,
+            "--source",
+            source,
+            "--method",
+            "egobridge",
+            "--preset",
+            "smoke",
+        ]
         assert main(["cotrain", *flags, "--out", f"{folder}/run"]) == 0
         assert main(["resume", f"{folder}/run", "--steps", "30"]) == 0

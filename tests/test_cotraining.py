@@ -114,7 +114,7 @@ def learner(train, monkeypatch):
             CotrainLearner, "update", lambda self, _: caught.append(self) or {"l": torch.zeros(())}
         )
         monkeypatch.setattr(CotrainLearner, "diagnose", lambda *_: [])
-        train(steps=1, **options)
+        train(steps=1, **{"method": "egobridge", **options})
         return caught[0]
 
     return of

@@ -152,7 +152,9 @@ def test_a_run_trains_and_resumes_on_a_gpu_and_acts_without(
         smoke(run, simulators=2, **options)
     else:
         target, source = pusht_data["pusht"], pusht_data["pusht-circle"]
-        crossmimic.cotrain(target, run, source=source, env="pusht", preset="smoke", **options)
+        crossmimic.cotrain(
+            target, run, source=source, env="pusht", method="egobridge", preset="smoke", **options
+        )
     cli("resume", run, "--steps", 300)
     assert Run.open(run).metrics()[-1]["step"] == 300
     assert np.isfinite(crossmimic.evaluate(run, episodes=1).mean)

@@ -29,6 +29,7 @@ from crossmimic.training.folder import Run
 def commands(toy_videos, pusht_data):
     imitate = "imitate", "--videos", toy_videos, "--env", "toy:Slide-v0", "--size", 32
     cotrain = "cotrain", "--target", pusht_data["pusht"], "--source", pusht_data["pusht-circle"]
+    cotrain += "--method", "egobridge"
     return {each[0]: (*each, "--preset", "smoke") for each in (imitate, cotrain)}
 
 
