@@ -37,6 +37,8 @@ class DataSettings(Checked):
     """Within a domain, draw equally from each dataset, so that a small one is not drowned out."""
     target_share: float = Field(0.0, ge=0, lt=1)
     """Above 0, the target's share of each batch. Otherwise the domains share it equally."""
+    sources_until: float = Field(1.0, gt=0, le=1)
+    """The share of the updates that has the sources. Default: less for inferred labels of arms."""
     reflect_sources: bool = True
     """Mirror half of a source's samples, if its body is a point that is seen from above."""
 
@@ -275,6 +277,8 @@ PRESETS: Mapping[str, Mapping[str, Values]] = {
 }
 """By preset, and then by network."""
 
+# One camera misjudges depth, so the robot's own episodes have the last word.
+_GUESSES_UNTIL = 0.6
 # SOAP would take hours over ResNet-18's wide matrices.
 _TO_TRAIN_RESNET = {"optimizer": "adamw", "learning_rate": 1e-4}
 _LARGEST_SMALL_PICTURE = 160
@@ -349,6 +353,8 @@ def resolve(
     if target and target.hand_tasks and (network, preset) == ("waypoints", "fast"):
         values |= {name: target.hand_tasks * values[name] for name in ("steps", "eval_every")}
     values |= chosen.settings
+    if target and target.has_arms and {**values, **overrides}.get("labeller_steps"):
+        values["sources_until"] = _GUESSES_UNTIL
     if preset == "smoke" and values.get("labeller_steps"):
         values["labeller_steps"] = _SMOKE["steps"]
     values |= {**overrides, **required}

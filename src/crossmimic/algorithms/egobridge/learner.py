@@ -57,7 +57,8 @@ class CotrainLearner:
             with precision(settings):
                 losses = _means(self._trained.first_stage_losses(self.sample()))
         else:
-            batches = self.sample(sources=not settings.first_steps)
+            is_early = step < settings.sources_until * settings.steps
+            batches = self.sample(sources=is_early and not settings.first_steps)
             losses = self.losses(batches, align=alpha > 0)
         self._trained.eval()
         # Algorithm 1, lines 21-24: L = L_BC + alpha L_OT. Each domain's own loss is only logged.
