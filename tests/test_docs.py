@@ -87,12 +87,12 @@ def test_every_public_name_is_described():
         ("adroit", "door-color", "eb-laifo", "**{score:.0f}**"),
         ("real", "g1", "target-only", "**{score:.2f}** on a G1"),
         ("real", "cr5", "target-only", "**{score:.2f}** on a CR5"),
-        ("pusht", "purple-mirrored", "egobridge", "**{success:.0%}**"),
-        ("pusht", "purple-mirrored", "cotrain", "{success:.0%} without alignment"),
+        ("pusht", "purple-mirrored", "cotrain", "**{success:.0%}**"),
+        ("pusht", "purple-mirrored", "egobridge", "{success:.0%} with alignment"),
         ("pusht-video", "purple-mirrored", "egobridge-video", "**{success:.0%}**"),
-        ("drawer", "held-out", "egobridge", "**{success:.0%}**"),
-        ("drawer", "new-object", "egobridge", "**{success:.0%}**"),
-        ("drawer", "held-out", "cotrain", "{success:.0%} without alignment"),
+        ("drawer", "held-out", "cotrain", "**{success:.0%}**"),
+        ("drawer", "new-object", "cotrain", "**{success:.0%}**"),
+        ("drawer", "held-out", "egobridge", "{success:.0%} with alignment"),
         ("drawer", "held-out", "target-only", "{success:.0%} without the source"),
     ],
 )
@@ -110,7 +110,7 @@ def test_the_headline_has_the_mean_over_the_hands_tasks():
     rows = [*csv.DictReader(text("results/hands.csv").splitlines())]
     taught, alone = (
         statistics.mean(float(row["success"]) for row in rows if row["method"] == method)
-        for method in ("egobridge", "target-only")
+        for method in ("cotrain", "target-only")
     )
     assert f"**{taught:.0%}** | {alone:.0%} from" in text("README.md")
 
