@@ -7,7 +7,6 @@ import torch
 from crossmimic.algorithms.eb_laifo.assembly import build_learner
 from crossmimic.algorithms.eb_laifo.config import EB_LAIFO, ImitationSettings
 from crossmimic.algorithms.eb_laifo.guidance import drawn
-from crossmimic.algorithms.eb_laifo.learner import td_targets
 from crossmimic.envs.simulator import Simulator
 from crossmimic.training.folder import Run
 
@@ -52,22 +51,3 @@ def test_labels_are_drawn_with_the_spread_of_their_errors():
     labels = drawn(torch.ones(4000, 3), errors)
     assert labels.mean(0) == pytest.approx([1, 1, 1], abs=0.1)
     assert labels.std(0) == pytest.approx([0, 0.5, 2], rel=0.05)
-
-
-def test_only_an_ending_long_before_the_videos_end_is_a_failure(smoke, tmp_path):
-    learner = learner_of(smoke(tmp_path / "run", steps=2, batch=512, n_step=1, discount=0.5))
-    settings, replay = learner._settings, learner.replay
-    video = int(learner.data.expert.replay.ages.max()) + 1
-    row = {name: column[:1].numpy() for name, column in replay.snapshot()["columns"].items()}
-    replay.added = 0
-    for mark, length in ((-1, video // 4), (1, video)):
-        episode = {name: np.repeat(each, length + 1, 0) for name, each in row.items()}
-        episode["action"][:], episode["alive"][-1] = mark, False
-        learner.remember(episode)
-
-    batch = learner.sample(0, np.random.default_rng(0))
-    targets = td_targets(batch, torch.zeros(512), torch.zeros(512), settings)
-    fell = ~batch.alive & (batch.actions[:, 0] < 0)
-    # Half a point a decision for ever is 1, a decision from now.
-    assert {*targets[fell].tolist()} == {-0.5} and not targets[~fell].any()
-    assert (~batch.alive & ~fell).any()

@@ -77,7 +77,7 @@ def test_an_ending_is_worth_its_last_reward_for_ever():
     """So a constant that is added to the reward makes no ending better or worse."""
     settings = resolve("eb-laifo", "fast", {"discount": 0.5, "n_step": 1})
     alive, mask = torch.tensor([True, False]), torch.ones(2, 1, dtype=torch.bool)
-    batch = SimpleNamespace(alive=alive, premature=0, mask=mask, task=None, progress=None)
+    batch = SimpleNamespace(alive=alive, aftermath=0, mask=mask, task=None, progress=None)
     plain, raised = (
         td_targets(batch, torch.full((2,), -1.0 + c), torch.full((2,), 8.0 + 2 * c), settings)
         for c in (0, 5)
@@ -180,7 +180,7 @@ def test_a_constant_reward_is_worth_the_same_however_soon_episodes_end(smoke, tm
     """1 a decision is worth 1 / (1 - discount) to a learner for which an ending costs nothing."""
     settings = {"discount": 0.8, "n_step": 1, "update_every": 1, "action_repeat": 1}
     settings |= {"target_rate": 0.5, "learning_rate": 0.003, "steps": 350, "batch": 32}
-    settings |= {"failure_cost": 0}
+    settings |= {"failure_cost": 0, "goal_bonus": 0}
     run = smoke(tmp_path / "run", "SlideBrief", reward_model="test_imitation:Constant", **settings)
     assert Run.open(run).metrics()[-1]["value"] == pytest.approx(5, abs=0.5)
 

@@ -59,7 +59,7 @@ def test_an_ending_stops_the_tasks_reward_and_not_the_learned_one():
     settings = resolve("eb-laifo", "smoke", {"discount": 0.5, "n_step": 2, "video_weight": 3})
     task = torch.tensor([[1.0, 8], [1, 8]])
     mask, alive = torch.ones(2, 2, dtype=torch.bool), torch.tensor([True, False])
-    batch = SimpleNamespace(mask=mask, alive=alive, premature=0, task=task, progress=None)
+    batch = SimpleNamespace(mask=mask, alive=alive, aftermath=0, task=task, progress=None)
     returns = td_targets(batch, torch.full((2,), 2.0), torch.full((2,), 40.0), settings)
     # The learned reward is 3 a decision, and so 6 for ever.
     assert returns.tolist() == [(3 + 1) + (3 + 8) / 2 + 40 / 4, 6 + 1 + 8 / 2]

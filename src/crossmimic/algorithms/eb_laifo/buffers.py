@@ -6,11 +6,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from crossmimic.algorithms.eb_laifo.augmentation import augment_
 from crossmimic.algorithms.eb_laifo.best_episodes import BestEpisodes
 from crossmimic.algorithms.eb_laifo.config import ImitationSettings
+from crossmimic.algorithms.eb_laifo.endings import Endings
 from crossmimic.algorithms.eb_laifo.explorer import PixelExplorer
 from crossmimic.algorithms.eb_laifo.progress import ProgressReward
 from crossmimic.algorithms.eb_laifo.videos import ExpertVideos, restored
@@ -61,8 +63,8 @@ class ImitationBatch(NamedTuple):
     """(batch, n_step): false past an episode's end."""
     alive: Tensor
     """(batch,): false where the episode terminates with the transition."""
-    premature: Tensor
-    """(batch,): whether the transition ends before half of a usual video has passed."""
+    aftermath: Tensor
+    """(batch,): what terminating there adds to the videos' reward, at each decision after it."""
     task: Tensor | None
     """Its weighted rewards, (batch, n_step)."""
     progress: Tensor | None
@@ -92,6 +94,7 @@ class Buffers:
         self._explorer, self._requests, self._settings = explorer, requests, settings
         self.agent, self.expert = agent, ExpertVideos(footage["videos"], settings)
         self.best = BestEpisodes(agent)
+        self.endings = Endings(self.expert, explorer.policy.perception.bits)
         self._priors = {
             each: restored(footage[each], settings) for each in PRIORS if each in footage
         }
@@ -105,6 +108,8 @@ class Buffers:
         if self._progress_weight:
             episode = episode | {"progress": self._progress(episode["planes"])}
             score += self._progress_weight * episode["progress"].sum()
+        if self._settings.goal_bonus and not episode["alive"][-1]:
+            self.endings.add(episode["planes"][-1])
         self.agent.add(episode)
         self.best.consider(float(score), len(episode["action"]))
 
@@ -136,12 +141,18 @@ class Buffers:
             previous_actions=agent.take("action", own.ends),
             mask=send(own.mask, settings.device),
             alive=agent.take("alive", own.ends[1]),
-            premature=send(agent.ages[own.ends[1]] < self.expert.usual_length / 2, settings.device),
+            aftermath=send(self._aftermath(own.ends[1]), settings.device),
             task=agent.take("reward", own.rows[:, 1:]) if settings.task_weight else None,
             progress=agent.take("progress", own.rows[:, 1:]) if self._progress_weight else None,
             best=None if best is None else send(best, settings.device),
             earliness=torch.full((), float(earliness), device=settings.device),
         )
+
+    def _aftermath(self, rows: Rows) -> NDArray[np.float32]:
+        settings = self._settings
+        is_early = self.agent.ages[rows] < self.expert.usual_length / 2
+        bonus = settings.goal_bonus * self.endings.are_goals
+        return np.where(is_early, -settings.failure_cost, bonus).astype(np.float32)
 
     def _stacks(
         self, request: StackRequest, replay: Replay, ends: Rows, random: np.random.Generator

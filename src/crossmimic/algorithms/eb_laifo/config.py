@@ -57,6 +57,8 @@ class RewardSettings(Checked):
     """Addition: the videos get the simulator's still events. Default: for a static camera."""
     failure_cost: float = Field(0.0, ge=0)
     """Addition: the reward lost a decision, for ever, by ending in under half a video's time."""
+    goal_bonus: float = Field(0.0, ge=0)
+    """Addition: that gained by a later ending, if endings look like the videos' last moments."""
     start_share: float = Field(0.3, ge=0, le=1)
     """Addition: the share of the videos' transitions that is drawn from their starts."""
     start_fade_steps: int = Field(120_000, ge=1)
@@ -138,6 +140,7 @@ _PAPER_LOSSES: Mapping[str, Any] = {
     "progress_share": 0,
     "best_share": 0,
     "failure_cost": 0,
+    "goal_bonus": 0,
     "swap_background": False,
     "reward": "paper",
     "penalty": "paper",
@@ -166,6 +169,7 @@ _FAST: Mapping[str, Any] = {
     "student_weight": 0.3,
     "guided": True,
     "failure_cost": 2,
+    "goal_bonus": 1,
     "teacher_share": 0.4,
     "teacher_noise": 0.1,
     "student_learning_rate": 3e-3,

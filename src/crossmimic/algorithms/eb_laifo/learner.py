@@ -137,13 +137,19 @@ class ImitationLearner(OffPolicyLearner):
         return diagnose(metrics)
 
     def snapshot(self) -> Tree:
-        return super().snapshot() | {"best": self.data.best.snapshot()}
+        data = self.data
+        return super().snapshot() | {
+            "best": data.best.snapshot(),
+            "endings": data.endings.snapshot(),
+        }
 
     def restore(self, snapshot: Tree) -> None:
         if "columns" in (replay := snapshot["replay"]):
             replay["columns"] = with_endings(replay["columns"])
         super().restore(snapshot)
         self.data.best.restore(snapshot["best"])
+        if self._settings.goal_bonus:
+            self.data.endings.restore(snapshot["endings"])
 
     def _learning_rates(self) -> Mapping[nn.Module, float]:
         settings, networks = self._settings, self.parts.networks
@@ -161,7 +167,8 @@ def td_targets(
 
     Ours: at an ending, the learned reward goes on for ever at its last rate. So adding a constant
     to it changes no choice, and an ending is as good as it is like the videos. But a fall can
-    look like a leap, so one that comes long before the videos end costs more.
+    look like a leap, so one that comes long before the videos end costs more. And stopping just
+    short of a goal looks like reaching it, so that earns more.
     """
     # One reward stands for the whole transition, and is spread over its decisions.
     rewards = learned[:, None] / settings.n_step
@@ -169,7 +176,7 @@ def td_targets(
         # Ours: a share of it is for progress along the videos.
         rewards = rewards.lerp(batch.progress, settings.progress_share)
     rewards = settings.video_weight * rewards
-    last = rewards[:, -1] - settings.video_weight * settings.failure_cost * batch.premature
+    last = rewards[:, -1] + settings.video_weight * batch.aftermath
     future = future.where(batch.alive, last / (1 - settings.discount))
     if batch.task is not None:
         # Eq. 5 adds the task's own reward, which does stop at an ending.

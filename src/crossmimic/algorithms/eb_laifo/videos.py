@@ -36,8 +36,8 @@ class ExpertVideos:
         early = age * settings.action_repeat < START_STEPS
         early &= ~np.isin(np.arange(len(age)) - age, self.resumes)
         self._early_rows = np.flatnonzero(early[:-1] & (age[1:] > 0))
-        starts = np.setdiff1d(np.flatnonzero(age == 0), self.resumes)
-        self.usual_length = float(np.median(np.diff(starts, append=len(age))))
+        self.starts: Rows = np.setdiff1d(np.flatnonzero(age == 0), self.resumes)
+        self.usual_length = float(np.median(np.diff(self.starts, append=len(age))))
         """Of a video, in decisions."""
 
     def sample(self, step: int, random: np.random.Generator) -> Transitions:
