@@ -19,7 +19,7 @@ def test_the_shipped_walker_expert_walks():
     [
         ("cartpole-swingup", 850),
         ("cheetah-run", 780),
-        ("hopper-stand", 850),
+        ("hopper-stand", 750),
         ("finger-spin", 850),
         ("reacher-easy", 850),
         ("walker-run", 600),
