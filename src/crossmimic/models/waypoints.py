@@ -32,7 +32,8 @@ class WaypointEncoder(KeypointFinder):
         if self.training:
             # Or the encoder would nudge them to tell the head where the pasted arm is.
             points = points + points.new_tensor(_NOISE)[:, None] * torch.randn_like(points)
-        return torch.cat([_GAIN * points.flatten(1), state], 1)
+        # A head that several tasks share is slow to learn how each action turns on the state.
+        return torch.cat([_GAIN * points.flatten(1), _GAIN * state if self.cue else state], 1)
 
     @staticmethod
     def misses(features: Tensor, waypoints: Tensor) -> Tensor:
