@@ -98,6 +98,15 @@ def test_only_a_run_that_asks_is_aligned_and_each_follows_the_domains_distance(
     assert f"<b>{last['domain_distance']:.2f}</b>" in run.report_path.read_text()
 
 
+def test_an_arm_with_guessed_labels_ends_on_its_own_episodes(pusht_data, tmp_path):
+    arms = Target((96, 96), 1, True, 10)
+    assert resolve("egobridge-video", "fast", {}, arms).sources_until < 1
+    assert resolve("egobridge-video", "fast", {}, SMALL).sources_until == 1
+    options = {"source": pusht_data["pusht-circle"], "preset": "smoke", "sources_until": 0.5}
+    run = crossmimic.cotrain(pusht_data["pusht"], tmp_path / "run", held_out=0, **options)
+    assert ["source_loss" in row for row in Run.open(run).metrics()] == [True, False]
+
+
 def test_a_run_says_which_network_it_took(cli, pusht_data, tmp_path):
     flags = "--out", tmp_path / "run", "--preset", "smoke", "--steps", 1, "--held-out", 0
     said = cli("cotrain", "--target", pusht_data["pusht"], *flags).err

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from test_guidance import learner_of
 
 from crossmimic.algorithms.eb_laifo.config import resolve
 from crossmimic.algorithms.eb_laifo.endings import Endings
@@ -10,7 +11,6 @@ from crossmimic.algorithms.eb_laifo.learner import td_targets
 from crossmimic.algorithms.eb_laifo.videos import ExpertVideos
 from crossmimic.data import packed_frames
 from crossmimic.data.replay import Replay
-from test_guidance import learner_of
 
 
 def bar_at(column):
