@@ -63,6 +63,15 @@ env = make_env("walker-walk"); env.reset(); print(env.render().std() > 10)"""
     assert done.stdout.strip() == b"True" and b"Traceback" not in done.stderr
 
 
+def test_environments_that_are_left_open_exit_quietly():
+    program = """from crossmimic.envs.scene import make_env
+kept = []
+for name in "Hopper-v5", "walker-walk":
+    kept.append(env := make_env(name)); env.reset(); env.render()"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert b"Traceback" not in done.stderr
+
+
 def test_the_simulator_scales_and_repeats_actions():
     simulator = Simulator(make_env("toy:Slide-v0"), action_repeat=3, size=64)
     start = simulator.reset(1).state

@@ -3,6 +3,7 @@
 import atexit
 import os
 import weakref
+from contextlib import suppress
 from typing import Any
 
 import mujoco
@@ -74,7 +75,10 @@ def _gl_context(size: int) -> Any:
 
 
 def _free(gl: Any, context: Any) -> None:
-    # OpenGL deletes from whichever context is current, which may be another renderer's.
-    gl.make_current()
-    context.free()
-    gl.free()
+    # At exit, dm_control may have shut the display first, and freed all of it. Each backend has
+    # an error of its own for that.
+    with suppress(Exception):
+        # OpenGL deletes from whichever context is current, which may be another renderer's.
+        gl.make_current()
+        context.free()
+        gl.free()
