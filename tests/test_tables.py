@@ -30,7 +30,8 @@ def test_a_table_names_only_methods_and_settings_that_exist(name):
 def test_a_video_table_has_the_episodes_of_its_labelled_one(name):
     labelled, video = TABLES[name], TABLES[f"{name}-video"]
     filmed = tuple(each.model_copy(update={"format": "mp4"}) for each in labelled.sources)
-    assert video == labelled.model_copy(update={"sources": filmed, "seeds": video.seeds})
+    own = {"sources": filmed, "methods": video.methods, "seeds": video.seeds}
+    assert video == labelled.model_copy(update=own)
 
 
 def test_the_tables_are_listed_without_pytorch():

@@ -228,7 +228,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(CotrainLearner, "update", interrupted)
-        train()
+        train(method="egobridge")
     assert "holding still" in cli("resume", tmp_path / "run").out
     torch.testing.assert_close(weights(tmp_path / "run"), weights(arms_run), rtol=0, atol=0)
     assert "right orientation, degrees" in (arms_run / "report.html").read_text()
