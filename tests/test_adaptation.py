@@ -9,6 +9,7 @@ from scipy import stats
 
 import crossmimic
 from crossmimic.algorithms.eb_laifo import monitor
+from crossmimic.algorithms.eb_laifo.adaptation import polarity
 from crossmimic.algorithms.eb_laifo.background import swap_background
 from crossmimic.data.packed_frames import pack
 from crossmimic.data.replay import Replay
@@ -49,13 +50,25 @@ def test_clean_footage_keeps_the_papers_events_and_flags_win(toy_videos, tmp_pat
     assert given.items() <= chosen(toy_videos, tmp_path / "b", **given).items()
 
 
-def test_a_moving_camera_is_not_shifted(toy_videos, tmp_path):
+@pytest.mark.parametrize(("moving", "shift"), [(20, 0), (5, 1)])
+def test_a_moving_camera_is_shifted_only_if_the_videos_come_to_rest(tmp_path, moving, shift):
     ground = np.random.default_rng(0).integers(0, 255, (32, 32, 3), np.uint8)
 
     def follow(self):
         return np.roll(ground, np.round(20 * self.position).astype(int), (0, 1))
 
-    assert chosen(toy_videos, tmp_path, render=follow)["event_shift"] == 0
+    stripes = ground[:1].repeat(32, 0)
+    frames = (np.roll(stripes, min(step, moving), 1) for step in range(20))
+    write_video(tmp_path / "videos/0.mp4", frames, toy.FPS, crf=0)
+    settings = chosen(tmp_path / "videos", tmp_path / "run", render=follow)
+    assert (settings["event_shift"], settings["swap_background"]) == (shift, False)
+
+
+def test_a_dark_floor_that_bobs_is_not_taken_for_the_body():
+    clip = np.full((8, 64, 64, 3), 120, np.uint8)
+    for step, frame in enumerate(clip):
+        frame[45 + step : 49 + step], frame[10:40, 20 + step : 23 + step] = 10, 230
+    assert polarity([clip]) > 0.5 > -0.5 > polarity([np.invert(clip)])
 
 
 def test_a_body_with_many_actions_gets_the_aids_for_rare_successes(toy_videos, tmp_path):

@@ -63,8 +63,8 @@ _WITH_RARE_SUCCESS: Mapping[str, Any] = {
     "perception": "events",
     "swap_background": False,
 }
-_CLIPS, _FRAMES = 4, 40
-_STILL_SHARE = 0.8
+_CLIPS, _FRAMES, _FRAMES_TO_SETTLE = 4, 40, 250
+_STILL_SHARE, _RESTING_SHARE = 0.8, 0.01
 # A threshold this many times the noise leaves few false events. Noise that only the videos have
 # needs more, since the encoder never learns to ignore it.
 _OVER_SHARED_NOISE, _OVER_VIDEO_NOISE = 2.25, 3
@@ -105,7 +105,7 @@ def adapt(
     footage = Footage(files, simulator.decision_rate, settings.size, settings, aspect)
     framed = {"sees_whole": footage.sees_whole}
     seen = sight(simulator, footage, settings.model_copy(update=framed))
-    learning = for_body(simulator, static_camera="event_shift" in seen)
+    learning = for_body(simulator, static_camera="swap_background" in seen)
     measured |= seen | learning | schedule(learning, settings.action_repeat)
     return Adapted(changed(measured).model_copy(update=framed), simulator, footage)
 
@@ -134,7 +134,8 @@ def schedule(changes: Changes, repeat: int) -> Changes:
 
 def sight(simulator: Simulator, footage: Footage, settings: ImitationSettings) -> Changes:
     """How to make events that are alike on both sides."""
-    shown = _clips(footage)
+    longer = _clips(footage)
+    shown = [clip[:_FRAMES] for clip in longer]
     own = [
         np.stack([*itertools.islice(film_at_random(simulator, seed, settings), _FRAMES)])
         for seed in range(_CLIPS)
@@ -148,6 +149,9 @@ def sight(simulator: Simulator, footage: Footage, settings: ImitationSettings) -
         return changes
     if simulator.env.metadata.get("static_camera", is_static(own)):
         changes |= {"event_shift": 1, "swap_background": True}
+    elif is_at_rest(longer, changes["event_threshold"], settings.event_log_offset):
+        # Without edges, a held pose would look like any other, such as lying on the floor.
+        changes["event_shift"] = 1
     if polarity(shown) * polarity(own) < -(_CLEAR_POLARITY**2):
         changes["perception"] = "motion"
     return changes
@@ -158,6 +162,12 @@ def is_static(clips: Sequence[Frames]) -> bool:
     frames = np.concatenate(clips)
     unchanged = (frames == np.median(frames, 0)).all(-1).mean((1, 2))
     return bool(np.median(unchanged) >= _STILL_SHARE)
+
+
+def is_at_rest(clips: Sequence[Frames], threshold: float, log_offset: float) -> bool:
+    """Whether most frames fire next to no events."""
+    changes = np.concatenate([np.diff(_logs(clip, log_offset), axis=0) for clip in clips])
+    return bool(np.median((np.abs(changes) >= threshold).mean((1, 2))) < _RESTING_SHARE)
 
 
 def noise_of(clips: Sequence[Frames], settings: ImitationSettings) -> float:
@@ -177,9 +187,9 @@ def polarity(clips: Sequence[Frames]) -> float:
     total = size = 0.0
     for clip in clips:
         logs = _logs(clip, 0.1)
-        blur = logs.shape[1] / 16
         # A body is thin, so it stands out from a blur by more than its surroundings do.
-        detail = (logs - ndimage.gaussian_filter(logs, (0, blur, blur)))[1:]
+        # That is along the rows only, or a strip of floor would pass for the body.
+        detail = (logs - ndimage.gaussian_filter1d(logs, logs.shape[1] / 4, axis=2))[1:]
         cubes = detail**3 * np.abs(np.diff(logs, axis=0))
         total, size = total + cubes.sum(), size + np.abs(cubes).sum()
     return float(total / size) if size else 0
@@ -194,5 +204,5 @@ def _clips(footage: Footage) -> list[Frames]:
     files, clips = footage.files, []
     for file in () if any(map(is_event_file, files)) else files[:: -(-len(files) // _CLIPS)]:
         with suppress(UserError):
-            clips.append([*itertools.islice(footage.read(file), _FRAMES)])
+            clips.append([*itertools.islice(footage.read(file), _FRAMES_TO_SETTLE)])
     return [np.stack(clip) for clip in clips if len(clip) > 1]
