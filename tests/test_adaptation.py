@@ -62,6 +62,7 @@ def test_a_moving_camera_is_shifted_only_if_the_videos_come_to_rest(tmp_path, mo
     write_video(tmp_path / "videos/0.mp4", frames, toy.FPS, crf=0)
     settings = chosen(tmp_path / "videos", tmp_path / "run", render=follow)
     assert (settings["event_shift"], settings["swap_background"]) == (shift, False)
+    assert bool(settings["restart_share"]) == bool(shift)
 
 
 def test_a_dark_floor_that_bobs_is_not_taken_for_the_body():

@@ -83,6 +83,8 @@ class Step:
     terminated: bool = False
     truncated: bool = False
     control_steps: int = 0
+    joints: Vector | None = None
+    """Their positions and velocities, where MuJoCo simulates them."""
 
 
 class Policy(Protocol):

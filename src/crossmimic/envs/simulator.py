@@ -1,6 +1,7 @@
 """An environment as a learner meets it: repeated actions in [-1, 1], small frames, flat state."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from crossmimic.core.commands import Commands
 from crossmimic.core.errors import UserError
 from crossmimic.core.pictures import fit
 from crossmimic.core.types import Frames, Step, Vector
+from crossmimic.envs.joints import Joints
 from crossmimic.envs.observations import REWARD, read_reward, sensors
 from crossmimic.envs.scene import Env
 
@@ -24,12 +26,13 @@ class Simulator:
         self.action_dim = self.commands.bounds[0].size
         self.state_dim = read_state(env, env.observation_space.sample()).size
         self.decision_rate: float = env.metadata["render_fps"] / action_repeat
+        self.joints = Joints.of(env)
         self._action_repeat = action_repeat
         self._size, self._reward = size, reward
 
     def reset(self, seed: int) -> Step:
         self._observation, _ = self.env.reset(seed=seed)
-        return Step(self._frame(), read_state(self.env, self._observation))
+        return self._seen()
 
     def step(self, action: Vector) -> Step:
         command = self.commands.command(action)
@@ -48,8 +51,11 @@ class Simulator:
             rewards.append(read_reward(self._reward, reward, info))
             if terminated or truncated:
                 break
-        frame, state = self._frame(), read_state(self.env, self._observation)
-        return Step(frame, state, sum(rewards), terminated, truncated, len(rewards)), commands
+        return self._seen(sum(rewards), terminated, truncated, len(rewards)), commands
+
+    def _seen(self, *outcome: Any) -> Step:
+        step = Step(self._frame(), read_state(self.env, self._observation), *outcome)
+        return replace(step, joints=self.joints.read()) if self.joints else step
 
     def _frame(self) -> Frames | None:
         if not self._size:

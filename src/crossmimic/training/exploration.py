@@ -19,6 +19,8 @@ from crossmimic.envs.simulator import Simulator
 from crossmimic.training.rollout import MAX_EPISODE_STEPS
 
 Columns = dict[str, NDArray[Any]]
+Start = NDArray[np.float32]
+"""Joints that the learner has had, and those to move on to: (2, dim)."""
 
 
 class Explorer(nn.Module, ABC):
@@ -45,6 +47,8 @@ class EpisodeRequest:
     """How far training had come, which sets the noise and the episode's length."""
     weights: bytes
     """The explorer's, as safetensors."""
+    start: Start | None = None
+    """Without one, the episode begins as the environment does."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +70,8 @@ def explore(
 
     with torch.random.fork_rng([]), torch.inference_mode():
         torch.default_generator.manual_seed(request.seed)
-        step, steps = simulator.reset(request.seed), [0]
-        rows = [explorer.observe(step, first=True) | {"action": np.zeros(dim, np.float32)}]
+        step, first = _begin(simulator, explorer, request)
+        rows, steps = [first | {"action": np.zeros(dim, np.float32)}], [0]
         noise = _noise(dim, settings.noise_memory, random)
         while not (step.terminated or step.truncated or steps[-1] >= limit):
             if (now := request.step + steps[-1]) < settings.random_steps:
@@ -80,6 +84,24 @@ def explore(
             steps.append(steps[-1] + step.control_steps)
     columns = {name: np.stack([row[name] for row in rows]) for name in rows[0]}
     return Played(columns, np.array(steps))
+
+
+def _begin(
+    simulator: Simulator, explorer: Explorer, request: EpisodeRequest
+) -> tuple[Step, Columns]:
+    if request.start is not None and simulator.joints:
+        simulator.reset(request.seed)
+        simulator.joints.place(*request.start)
+        # Only a step gives an observation, and only two frames show a motion.
+        for first in (True, False):
+            step = simulator.step(np.zeros(simulator.action_dim, np.float32))
+            if step.terminated or step.truncated:
+                break
+            row = explorer.observe(step, first=first)
+        else:
+            return step, row
+    step = simulator.reset(request.seed)
+    return step, explorer.observe(step, first=True)
 
 
 def _noise(dim: int, memory: float, random: np.random.Generator) -> Iterator[NDArray[np.float64]]:

@@ -18,7 +18,7 @@ from crossmimic.models.critics import Critics
 from crossmimic.models.devices import compiled, precision
 from crossmimic.models.optimizers import restore_optimizer, snapshot_optimizer
 from crossmimic.models.policy import ActorPolicy
-from crossmimic.training.exploration import Columns, Explorer
+from crossmimic.training.exploration import Columns, Explorer, Start
 
 Losses = tuple[Tensor, dict[str, Tensor]]
 """What to minimise, and numbers for the curve."""
@@ -50,6 +50,10 @@ class OffPolicyLearner(nn.Module, ABC):
 
     def remember(self, episode: Columns) -> None:
         self.replay.add(episode)
+
+    def choose_start(self, step: int, random: np.random.Generator) -> Start | None:
+        """For the next training episode, unless that is left to the environment."""
+        return None
 
     def diagnose(self, metrics: Metrics) -> list[str]:
         return []

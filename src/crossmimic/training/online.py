@@ -87,9 +87,9 @@ class OnlineLoop(Loop):
             if any(each.isnan().any() for each in state.values()):
                 raise diverged(self._steps)
             weights = safetensors.torch.save(state)
-            self._requests.append(
-                EpisodeRequest(int(random.integers(2**32, 2**63)), self._collected, weights)
-            )
+            seed = int(random.integers(2**32, 2**63))
+            start = self._learner.choose_start(self._collected, random)
+            self._requests.append(EpisodeRequest(seed, self._collected, weights, start))
         while len(self._playing) < len(self._requests) and self._collected < settings.steps:
             request = self._requests[len(self._playing)]
             self._playing.append(self._pool.play(explore, self._explorer, settings, request))
@@ -109,6 +109,7 @@ class OnlineLoop(Loop):
                 "seed": torch.tensor(request.seed),
                 "step": torch.tensor(request.step),
                 "weights": torch.frombuffer(bytearray(request.weights), dtype=torch.uint8),
+                **({} if request.start is None else {"start": torch.from_numpy(request.start)}),
             }
             for place, request in enumerate(self._requests)
         }
@@ -122,5 +123,8 @@ class OnlineLoop(Loop):
         super()._restore(checkpoint)
         self._collected, self._episodes = int(checkpoint["collected"]), int(checkpoint["episodes"])
         for place in sorted(requests := checkpoint.get(_REQUESTS_KEY, {}), key=int):
-            seed, step, weights = (requests[place][key] for key in ("seed", "step", "weights"))
-            self._requests.append(EpisodeRequest(int(seed), int(step), weights.numpy().tobytes()))
+            stored = {key: each.numpy().copy() for key, each in requests[place].items()}
+            seed, step, weights = int(stored["seed"]), int(stored["step"]), stored["weights"]
+            self._requests.append(
+                EpisodeRequest(seed, step, weights.tobytes(), stored.get("start"))
+            )

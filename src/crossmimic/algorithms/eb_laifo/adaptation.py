@@ -63,6 +63,13 @@ _WITH_RARE_SUCCESS: Mapping[str, Any] = {
     "perception": "events",
     "swap_background": False,
 }
+# The camera follows a body that comes to rest.
+_WITH_HELD_POSE: Mapping[str, Any] = {
+    # Without edges, its pose would look like any other, such as lying on the floor.
+    "event_shift": 1,
+    # Balance pays only once it is found, and no gait leads there by degrees.
+    "restart_share": 0.5,
+}
 _CLIPS, _FRAMES, _FRAMES_TO_SETTLE = 4, 40, 250
 _STILL_SHARE, _RESTING_SHARE = 0.8, 0.01
 # A threshold this many times the noise leaves few false events. Noise that only the videos have
@@ -150,8 +157,7 @@ def sight(simulator: Simulator, footage: Footage, settings: ImitationSettings) -
     if simulator.env.metadata.get("static_camera", is_static(own)):
         changes |= {"event_shift": 1, "swap_background": True}
     elif is_at_rest(longer, changes["event_threshold"], settings.event_log_offset):
-        # Without edges, a held pose would look like any other, such as lying on the floor.
-        changes["event_shift"] = 1
+        changes |= _WITH_HELD_POSE
     if polarity(shown) * polarity(own) < -(_CLEAR_POLARITY**2):
         changes["perception"] = "motion"
     return changes

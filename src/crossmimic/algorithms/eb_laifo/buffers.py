@@ -154,6 +154,11 @@ class Buffers:
         bonus = settings.goal_bonus * self.endings.are_goals
         return np.where(is_early, -settings.failure_cost, bonus).astype(np.float32)
 
+    def shown(self, random: np.random.Generator) -> Tensor:
+        """One observation of the videos, in the encoder's patches."""
+        request, replay = StackRequest("expert", 1, "plain", ends=1), self.expert.replay
+        return self._stacks(request, replay, replay.sample(1, 1, random).ends, random)[0]
+
     def _stacks(
         self, request: StackRequest, replay: Replay, ends: Rows, random: np.random.Generator
     ) -> Tensor:

@@ -90,6 +90,8 @@ class PrivilegedSettings(Checked):
     """Weight that draws that teacher towards the policy, so that it stays possible to copy."""
     guided: bool = False
     """Addition: it also learns from the videos' transitions. Not with a task's reward."""
+    restart_share: float = Field(0.0, ge=0, le=1)
+    """Addition: the share of short episodes that begin as a video's frame shows. MuJoCo only."""
     seen_batch: int = Field(32, ge=2, le=2**16)
     """Addition: with a teacher, only this many of the learner's transitions pass the encoder."""
 

@@ -34,6 +34,8 @@ class PixelExplorer(Explorer):
         self.policy, self.size, state_dim = PixelPolicy(spec), settings.size, simulator.state_dim
         self.reward, self._task_weight = settings.task_reward, settings.task_weight
         self._knee, self._teacher_share = settings.task_knee, settings.teacher_share
+        self.restarts = bool(settings.restart_share and settings.state_weight and state_dim)
+        self.restarts &= simulator.joints is not None
         self.standardize = Standardizer(state_dim)
         self.teacher: nn.Module | None = None
         if state_dim and settings.state_critics and settings.teacher_weight:
@@ -61,6 +63,8 @@ class PixelExplorer(Explorer):
             "state": step.state,
             "alive": np.array(not step.terminated),
         }
+        if self.restarts and step.joints is not None:
+            kept["joints"] = step.joints
         if self._task_weight:
             reward, knee = step.reward, self._knee
             # The logarithm alone would pay a half-open door nearly as much as an open one.

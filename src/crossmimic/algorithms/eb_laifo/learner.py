@@ -15,11 +15,12 @@ from crossmimic.algorithms.eb_laifo.buffers import Buffers, ImitationBatch, Late
 from crossmimic.algorithms.eb_laifo.config import ImitationSettings
 from crossmimic.algorithms.eb_laifo.diagnosis import diagnose
 from crossmimic.algorithms.eb_laifo.explorer import PixelExplorer
+from crossmimic.algorithms.eb_laifo.restarts import CANDIDATES, NOISE, start_near
 from crossmimic.algorithms.eb_laifo.reward import RewardUpdate
 from crossmimic.core.types import Metrics, Tree
 from crossmimic.models.critics import n_step_returns
 from crossmimic.models.pixel_policy import PixelPolicy
-from crossmimic.training.exploration import Columns
+from crossmimic.training.exploration import Columns, Start
 from crossmimic.training.migration.replay import with_endings
 from crossmimic.training.off_policy import Losses, OffPolicyLearner
 
@@ -127,6 +128,19 @@ class ImitationLearner(OffPolicyLearner):
 
     def remember(self, episode: Columns) -> None:
         self.data.add(episode)
+
+    @torch.no_grad()
+    def choose_start(self, step: int, random: np.random.Generator) -> Start | None:
+        settings, explorer, replay = self._settings, self.explorer, self.replay
+        is_due = 2 * settings.update_from < step < settings.short_episodes_until
+        if not (explorer.restarts and is_due and random.random() < settings.restart_share):
+            return None
+        latent = explorer.policy.encoder.read(self.data.shown(random))
+        wanted = self.parts.networks["predictor"](latent)[0].cpu().numpy()
+        wanted += NOISE * random.standard_normal(len(wanted))
+        ends = replay.sample(CANDIDATES, 1, random).ends
+        states = explorer.standardize(replay.take("state", ends))
+        return start_near(wanted, states.cpu().numpy(), replay.take("joints", ends).cpu().numpy())
 
     def diagnose(self, metrics: Metrics) -> list[str]:
         if self._settings.perception != "rgb":

@@ -39,6 +39,7 @@ class DmControlEnv(gymnasium.Env[NDArray[np.float64], NDArray[np.float32]]):
             self._env = suite.load(
                 domain, name, {**task_kwargs, "random": self._random}, {"flat_observation": True}
             )
+        self.model, self.data = self._env.physics.model.ptr, self._env.physics.data.ptr
         self._size = size
         self._renderer: Renderer | None = None
 
@@ -46,7 +47,7 @@ class DmControlEnv(gymnasium.Env[NDArray[np.float64], NDArray[np.float32]]):
         self.metadata = {
             **self.metadata,
             "render_fps": 1 / self._env.control_timestep(),
-            "static_camera": is_static(self._env.physics.model.ptr),
+            "static_camera": is_static(self.model),
         }
         actions = self._env.action_spec()
         self.action_space = gymnasium.spaces.Box(
@@ -72,8 +73,8 @@ class DmControlEnv(gymnasium.Env[NDArray[np.float64], NDArray[np.float32]]):
 
     def render(self) -> Any:
         if self._renderer is None:
-            self._renderer = Renderer(self._env.physics.model.ptr, self._size)
-        return self._renderer.render(self._env.physics.data.ptr)
+            self._renderer = Renderer(self.model, self._size)
+        return self._renderer.render(self.data)
 
     def close(self) -> None:
         if self._renderer is not None:
