@@ -26,8 +26,8 @@ def start_near(wanted: NDArray[np.float32], states: NDArray[np.float32], joints:
     are alike in every turn of a hinge, where its angles are not.
     """
     near = np.argsort(np.square(states[0] - wanted).sum(1))[:_NEIGHBOURS]
-    changes = (each[1, near] - each[0, near] for each in (states, joints))
-    slopes, *_ = np.linalg.lstsq(*changes, rcond=_LEAST_SINGULAR_SHARE)
+    seen, turned = (each[1, near] - each[0, near] for each in (states, joints))
+    slopes, *_ = np.linalg.lstsq(seen, turned, rcond=_LEAST_SINGULAR_SHARE)
     visited = joints[0, near[0]]
     moved = visited + (wanted - states[0, near[0]]) @ slopes
     low, high = joints[0].min(0), joints[0].max(0)
