@@ -82,6 +82,7 @@ def test_every_public_name_is_described():
         ("untuned", "cartpole-swingup", "eb-laifo", "**{score:.0f}**"),
         ("untuned", "finger-spin", "eb-laifo", "**{score:.0f}**"),
         ("untuned", "ball_in_cup-catch", "eb-laifo", "**{score:.0f}**"),
+        ("untuned", "walker-run", "eb-laifo", "**{score:.0f}**"),
         ("adroit", "hammer-color", "eb-laifo", "**{score:.0f}**"),
         ("adroit", "hammer-color", "c-laifo", "{score:.0f} for `c-laifo`"),
         ("adroit", "door-color", "eb-laifo", "**{score:.0f}**"),
