@@ -76,7 +76,8 @@ def group(
             )
         if other.rig.spec.frames != first.rig.spec.frames:
             raise UserError(f"Only one of {paths} has a calibration. Give each arm's `camera`.")
-    domains: dict[Body, Domain] = {}
+    # Retargeted episodes have waypoints, so they stay apart from recorded ones of the same body.
+    domains: dict[tuple[Body, bool], Domain] = {}
     for source in sources:
         is_made = source.dataset.format == RETARGETED
         other = Member(source, first.rig) if is_made else member(source, wrists=False)
@@ -85,7 +86,7 @@ def group(
         if wanted and not wanted & set(other.rig.body.state_names):
             path = source.dataset.path
             console.warn(f"{path} has none of the target's state, so it teaches by sight alone.")
-        domains.setdefault(other.rig.body, []).append(other)
+        domains.setdefault((other.rig.body, is_made), []).append(other)
     members = itertools.chain([first], others, *domains.values())
     require_same_meanings({each.source.dataset.path: each.rig for each in members})
     return [[first, *others], *domains.values()]
