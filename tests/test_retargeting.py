@@ -188,6 +188,14 @@ def test_footage_with_no_hand_is_refused_as_such(robot, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+def test_a_handheld_gripper_is_another_body_that_moves_alike(tmp_path):
+    for look in ("default", "handheld"):
+        crossmimic.record("metaworld-reach", tmp_path / look, 1, look=look, size=64)
+    arm, held = (crossmimic.open_dataset(tmp_path / look) for look in ("default", "handheld"))
+    assert (arm.body.name, held.body.name) == ("sawyer", "handheld-gripper")
+    assert np.array_equal(arm[0].actions, held[0].actions)
+
+
 def test_a_hand_is_filmed_only_where_one_can_be(tmp_path):
     with pytest.raises(UserError, match="No hand can be filmed at pusht"):
         crossmimic.record("pusht", tmp_path, 1, embodiment="hand")
@@ -220,6 +228,9 @@ def test_a_hands_videos_lead_the_robot_to_where_the_cubes_were(robot, cli, tmp_p
     assert np.median(np.linalg.norm(np.subtract(grasps, cubes), axis=1)) < 0.02
 
     monkeypatch.setattr(sources, "retarget", lambda *_: hands)
+    mixed = [robot.dataset.path, videos]
+    both = crossmimic.cotrain(robot.dataset.path, tmp_path / "both", source=mixed, preset="smoke")
+    assert len(crossmimic.load_policy(both).bodies) == 3, "only one source has waypoints"
     cli("resume", run, "--steps", 24)
     assert Run.open(run).metrics()[-1]["step"] == 24
     cli("overlay", videos, robot.dataset.path, "--out", tmp_path / "pairs.png")

@@ -47,3 +47,16 @@ class Stage:
     """In metres."""
     wobble: Array
     """For each action, how far a demonstrator strays from the script."""
+
+
+def within(model: Any, root: str) -> NDArray[np.bool_]:
+    """For each body, whether it is `root` or hangs from it."""
+    found: NDArray[np.bool_] = np.arange(model.nbody) == model.body(root).id
+    for body, parent in enumerate(model.body_parentid):
+        found[body] |= found[parent]
+    return found
+
+
+def hide(model: Any, bodies: NDArray[np.bool_]) -> None:
+    # MuJoCo draws only the first three groups.
+    model.geom_group[bodies[model.geom_bodyid]] = model.site_group[bodies[model.site_bodyid]] = 5

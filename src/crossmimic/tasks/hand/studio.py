@@ -15,7 +15,7 @@ from crossmimic.core.types import Frames, Policy
 from crossmimic.envs.scene import Env
 from crossmimic.tasks.hand.phone import Phone
 from crossmimic.tasks.hand.puppet import Puppet
-from crossmimic.tasks.hand.stage import Array, Stage
+from crossmimic.tasks.hand.stage import Array, Stage, hide, within
 
 _TRIES, _MOST_STEPS = 20, 1000
 # In seconds: how long an attempt may take, and the stillness at each end.
@@ -36,13 +36,7 @@ class Studio:
         self._puppet = Puppet(self._stage.spec)
         self._model = model = self._stage.spec.compile()
         self._data = mujoco.MjData(model)
-        in_arm = np.arange(model.nbody) == model.body(self._stage.arm).id
-        for body, parent in enumerate(model.body_parentid):
-            in_arm[body] |= in_arm[parent]
-        # MuJoCo draws only the first three groups.
-        model.geom_group[in_arm[model.geom_bodyid]] = model.site_group[
-            in_arm[model.site_bodyid]
-        ] = 5
+        hide(model, within(model, self._stage.arm))
         self._phone = Phone(model, self._stage.view, size, np.random.default_rng(seed))
         self.close = self._phone.close
 

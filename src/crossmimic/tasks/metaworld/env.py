@@ -14,7 +14,7 @@ from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.core.types import Body, Vector
 from crossmimic.envs.demonstrators import OBSERVATION
 from crossmimic.envs.renderer import Renderer
-from crossmimic.tasks.hand.stage import CORNER, Array, Stage, View
+from crossmimic.tasks.hand.stage import CORNER, Array, Stage, View, hide, within
 
 Observation = dict[str, Array]
 
@@ -23,31 +23,35 @@ _VIEW = View(lookat=(0, 0.69, 0.13), distance=1.1, azimuth=15, elevation=-45, fo
 _FINISHING_STEPS = 12
 # Some tasks draw until the object and its goal are well apart, which a corner may never allow.
 _DRAWS_TO_DOUBLE = 200
+_BODIES = {"default": "sawyer", "handheld": "handheld-gripper"}
 
 
 class MetaWorldEnv(gymnasium.Env[Observation, Vector]):
     """A learned policy reads the camera and `agent_pos`. The first success earns 1.
 
     In the `corner`, all that a task draws at random comes from the low end of its range.
+    The look `handheld` stands for another body: an orange gripper, whose arm is not drawn.
     """
 
     def __init__(
         self, task: str, look: str, size: int, render_mode: str | None, corner: bool = False
     ) -> None:
-        if look != "default":
-            raise unknown_name("look", look, ["default"])
+        if look not in _BODIES:
+            raise unknown_name("look", look, _BODIES)
         self.metadata = {
             "render_modes": ["rgb_array"],
             "render_fps": 80,
             "task": task,
             "static_camera": True,
             "camera": "observation.images.front",
-            "body": Body("sawyer", ("dx", "dy", "dz", "gripper"), ("x", "y", "z", "gripper")),
+            "body": Body(_BODIES[look], ("dx", "dy", "dz", "gripper"), ("x", "y", "z", "gripper")),
         }
         self._env = env = _package().ALL_V3_ENVIRONMENTS_GOAL_OBSERVABLE[
             f"{_own_name(task)}-goal-observable"
         ](seed=0)
         env._get_state_rand_vec = self._draw
+        if look == "handheld":
+            _keep_only_gripper(env.model)
         self._corner, self._size, self.render_mode = corner, size, render_mode
         self._renderer: Renderer | None = None
         self.action_space = Box(-1, 1, (4,), np.float32)
@@ -145,6 +149,11 @@ def _package() -> Any:
             "`pip install --no-deps metaworld==3.1.2`."
         ) from error
     return metaworld
+
+
+def _keep_only_gripper(model: Any) -> None:
+    hide(model, within(model, "right_l0") & ~within(model, "right_hand"))
+    model.geom_rgba[within(model, "right_hand")[model.geom_bodyid]] = 1, 0.5, 0, 1
 
 
 def _own_name(task: str) -> str:
