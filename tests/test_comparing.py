@@ -82,6 +82,7 @@ def test_each_fault_draws_its_own_warning(videos, simulator, fault, skilled):
 def test_another_speed_draws_a_warning(videos, simulator, stride, skilled):
     (warning,) = warnings([clip[::stride] for clip in videos], simulator, skilled)
     assert "Another speed" in warning
+    assert ("try --speed" in warning) == skilled, "only an expert shows the true pace"
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ _SCALE, _OFFSET, _LIKENESS = 1.25, 0.09, 0.85
 _ROUGH_SCALE = 1.5
 _SPEED, _NOISE, _FLICKER, _SHAKE = 1.45, 0.04, 0.03, 0.014
 _LEAST_ACTIVITY = 0.001
+_UNKNOWN_SPEED = "Skill alone can do that, so give --speed only if they are not in real time."
 
 
 def speed(videos: Traits, simulator: Traits) -> float:
@@ -24,9 +25,10 @@ def advise(videos: Traits, simulator: Traits, match: Match) -> list[str]:
     ratio = speed(videos, simulator)
     # Those, and a smaller body, would pass for quick motion.
     if not warnings and _same_scale(match) and not 1 / _SPEED < ratio < _SPEED:
+        cure = f"If they are not in real time, try --speed {1 / ratio:.1f}."
         warnings.append(
             f"Another speed: the videos change {ratio:.1f} times as fast as the simulator. "
-            f"If they are not in real time, try --speed {1 / ratio:.1f}."
+            + (_UNKNOWN_SPEED if match.likeness is None else cure)
         )
     return [*warnings, *_geometry(match)]
 
