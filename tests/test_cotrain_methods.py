@@ -10,13 +10,13 @@ import safetensors.torch
 
 import crossmimic
 from crossmimic.algorithms.egobridge.config import (
-    ENSEMBLE,
     METHODS,
     CotrainSettings,
     Target,
     choose_network,
     resolve,
 )
+from crossmimic.algorithms.egobridge.presets import ENSEMBLE
 from crossmimic.training.folder import Run
 from crossmimic.training.migration.config import upgraded_config
 
