@@ -36,12 +36,19 @@ _UNPROMPTED = 4
 
 
 class CotrainLearner:
-    """`domains` has the target's samples, and then each source's. Batches follow that order."""
+    """`domains` has the target's samples, and then each source's. Batches follow that order.
+
+    The first `lasting` of them stay after `sources_until`.
+    """
 
     def __init__(
-        self, policy: CotrainPolicy, domains: Sequence[ChunkDataset], settings: CotrainSettings
+        self,
+        policy: CotrainPolicy,
+        domains: Sequence[ChunkDataset],
+        settings: CotrainSettings,
+        lasting: int = 1,
     ) -> None:
-        self._domains, self._settings = domains, settings
+        self._domains, self._settings, self._lasting = domains, settings, lasting
         self.policy = policy.to(settings.device)
         # With `average_power`, `policy` is a moving average of the network that is trained.
         self._trained = copy.deepcopy(policy) if settings.average_power else policy
@@ -57,8 +64,8 @@ class CotrainLearner:
             with precision(settings):
                 losses = _means(self._trained.first_stage_losses(self.sample()))
         else:
-            is_early = step < settings.sources_until * settings.steps
-            batches = self.sample(sources=is_early and not settings.first_steps)
+            first = None if step < settings.sources_until * settings.steps else self._lasting
+            batches = self.sample(1 if settings.first_steps else first)
             losses = self.losses(batches, align=alpha > 0)
         self._trained.eval()
         # Algorithm 1, lines 21-24: L = L_BC + alpha L_OT. Each domain's own loss is only logged.
@@ -68,9 +75,9 @@ class CotrainLearner:
         self._step(step)
         return {f"{name}_loss": loss.detach() for name, loss in losses.items()}
 
-    def sample(self, *, sources: bool = True) -> list[ChunkBatch]:
-        """A batch from each domain, or this process's share of it."""
-        settings, domains = self._settings, self._domains if sources else self._domains[:1]
+    def sample(self, first: int | None = None) -> list[ChunkBatch]:
+        """A batch from each domain, or from the `first` few. With torchrun, a process's share."""
+        settings, domains = self._settings, self._domains[:first]
         total, balanced = settings.batch // distributed.size(), settings.balance_datasets
         counts = [total // len(domains)] * len(domains)
         if settings.target_share and (rest := len(domains) - 1):
