@@ -120,6 +120,18 @@ def learner(train, monkeypatch):
     return of
 
 
+def test_the_waypoints_head_does_not_average_another_bodys_way_with_the_robots(learner):
+    policy = learner(policy="waypoints").policy
+    features, states = torch.ones(4, policy.encoder.feature_dim), torch.zeros(4, 2)
+    chunks = torch.tensor([1.0, -1, -1, -1])[:, None, None].expand(-1, 4, 3)
+    adam = torch.optim.Adam(policy.head.parameters(), 1e-2)
+    for _ in range(150):
+        adam.zero_grad()
+        policy.errors(features, chunks, {0: states[:1], 1: states[1:]}).mean().backward()
+        adam.step()
+    assert (policy.head.sample(features, 0) - 1).abs().max() < 0.2
+
+
 def test_alignment_trains_the_encoder_only(learner):
     caught = learner()
     caught.losses(caught.sample(), align=True)["alignment"].backward()

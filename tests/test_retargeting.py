@@ -22,7 +22,6 @@ from crossmimic.algorithms.egobridge.from_hands.matching import warping_path
 from crossmimic.algorithms.egobridge.from_hands.recognition import shown_task
 from crossmimic.algorithms.egobridge.from_hands.registration import Registration
 from crossmimic.algorithms.egobridge.from_hands.teleoperation import Teleoperation
-from crossmimic.algorithms.egobridge.learner import CotrainLearner
 from crossmimic.data.mapping import Entry
 from crossmimic.data.video import write_video
 from crossmimic.envs.scene import Scene, make_env
@@ -229,15 +228,9 @@ def test_a_hands_videos_lead_the_robot_to_where_the_cubes_were(robot, cli, tmp_p
     assert np.median(np.linalg.norm(np.subtract(grasps, cubes), axis=1)) < 0.02
 
     monkeypatch.setattr(sources, "retarget", lambda *_: hands)
-    mixed, sample, drawn = [robot.dataset.path, videos], CotrainLearner.sample, []
-    monkeypatch.setattr(
-        CotrainLearner, "sample", lambda *it: drawn.append(sample(*it)) or drawn[-1]
-    )
-    crossmimic.cotrain(
-        robot.dataset.path, tmp_path / "both", source=mixed, preset="smoke", sources_until=0.5
-    )
-    first, *_, last = ([bool(each.labels.numel()) for each in batches] for batches in drawn)
-    assert (first, last) == ([True, True, False], [True, True]), "the replays stay to the end"
+    mixed = [robot.dataset.path, videos]
+    both = crossmimic.cotrain(robot.dataset.path, tmp_path / "both", source=mixed, preset="smoke")
+    assert len(crossmimic.load_policy(both).bodies) == 3, "only one source has waypoints"
     cli("resume", run, "--steps", 24)
     assert Run.open(run).metrics()[-1]["step"] == 24
     cli("overlay", videos, robot.dataset.path, "--out", tmp_path / "pairs.png")

@@ -188,6 +188,16 @@ class ChunkPolicy(nn.Module):
         )
         return features
 
+    def errors(self, features: Tensor, chunks: Tensor, states: Mapping[int, Tensor]) -> Tensor:
+        """The head's, on the normalised `chunks` of the bodies in `states`, in turn."""
+        if not isinstance(self.head, RegressionHead):
+            return self.head.errors(features, chunks)
+        is_other = [
+            each.new_full((len(each),), self.bodies[body] != self.bodies[0])
+            for body, each in states.items()
+        ]
+        return self.head.errors(features, chunks, torch.cat(is_other))
+
     def perceive(self, images: Tensor) -> Tensor:
         """A backbone's features, which are no bytes, are past this step."""
         fires = self.spec.network.perception == "events" and images.dtype == torch.uint8

@@ -44,21 +44,30 @@ class WaypointEncoder(KeypointFinder):
 class RegressionHead(nn.Module):
     """It gives the one likeliest chunk. For episodes of one style, that is soonest learned."""
 
+    mark: Tensor
+
     def __init__(self, features: int, chunk: tuple[int, int], width: int) -> None:
         super().__init__()
+        self.stem = nn.Linear(features, width)
         self.layers = nn.Sequential(
-            nn.Linear(features, width),
             nn.SiLU(),
             Residual(width),
             Residual(width),
             nn.Linear(width, math.prod(chunk)),
         )
+        self.register_buffer("mark", torch.linspace(-2, 2, width), persistent=False)
         self._chunk = chunk
 
-    def errors(self, features: Tensor, chunks: Tensor) -> Tensor:
-        guess = self.sample(features, 0)
+    def errors(self, features: Tensor, chunks: Tensor, is_other: Tensor) -> Tensor:
+        """Samples of another body are marked. Or the head would average its way and the robot's,
+        since the features do not show the body.
+        """
+        guess = self._chunks(self.stem(features) + is_other[:, None] * self.mark)
         return nn.functional.smooth_l1_loss(guess, chunks, reduction="none", beta=_SQUARED_BELOW)
 
     def sample(self, features: Tensor, temperature: float) -> Tensor:
-        chunks: Tensor = self.layers(features).float().view(-1, *self._chunk)
+        return self._chunks(self.stem(features))
+
+    def _chunks(self, hidden: Tensor) -> Tensor:
+        chunks: Tensor = self.layers(hidden).float().view(-1, *self._chunk)
         return chunks

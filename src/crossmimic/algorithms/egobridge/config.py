@@ -36,7 +36,7 @@ class DataSettings(Checked):
     target_share: float = Field(0.0, ge=0, lt=1)
     """Above 0, the target's share of each batch. Otherwise the domains share it equally."""
     sources_until: float = Field(1.0, gt=0, le=1)
-    """The share of the updates that has other bodies. Default: less with videos, for arms."""
+    """The share of the updates that has the sources. Default: less for inferred labels of arms."""
     reflect_sources: bool = True
     """Mirror half of a source's samples, if its body is a point that is seen from above."""
 
@@ -159,9 +159,8 @@ METHODS = Registry[Method](
 )
 
 _REPLAN_SECONDS = 0.5
-# The robot's own body has the last word: one camera misjudges the depth of inferred actions, and
-# the waypoints' head cannot tell another body's way from the robot's.
-_OTHERS_UNTIL = 0.6
+# One camera misjudges depth, so the robot's own episodes have the last word.
+_GUESSES_UNTIL = 0.6
 # SOAP would take hours over ResNet-18's wide matrices.
 _TO_TRAIN_RESNET = {"optimizer": "adamw", "learning_rate": 1e-4}
 _LARGEST_SMALL_PICTURE = 160
@@ -235,10 +234,9 @@ def resolve(
         values["executed"] = min(max(round(_REPLAN_SECONDS * target.fps), 1), 256)
     if target and target.hand_tasks and (network, preset) == ("waypoints", "fast"):
         values |= {name: target.hand_tasks * values[name] for name in ("steps", "eval_every")}
-        values["sources_until"] = _OTHERS_UNTIL
     values |= chosen.settings
     if target and target.has_arms and {**values, **overrides}.get("labeller_steps"):
-        values["sources_until"] = _OTHERS_UNTIL
+        values["sources_until"] = _GUESSES_UNTIL
     if preset == "smoke" and values.get("labeller_steps"):
         values["labeller_steps"] = SMOKE["steps"]
     values |= {**overrides, **required}

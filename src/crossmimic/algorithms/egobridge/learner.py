@@ -36,19 +36,12 @@ _UNPROMPTED = 4
 
 
 class CotrainLearner:
-    """`domains` has the target's samples, and then each source's. Batches follow that order.
-
-    The first `lasting` of them stay after `sources_until`.
-    """
+    """`domains` has the target's samples, and then each source's. Batches follow that order."""
 
     def __init__(
-        self,
-        policy: CotrainPolicy,
-        domains: Sequence[ChunkDataset],
-        settings: CotrainSettings,
-        lasting: int = 1,
+        self, policy: CotrainPolicy, domains: Sequence[ChunkDataset], settings: CotrainSettings
     ) -> None:
-        self._domains, self._settings, self._lasting = domains, settings, lasting
+        self._domains, self._settings = domains, settings
         self.policy = policy.to(settings.device)
         # With `average_power`, `policy` is a moving average of the network that is trained.
         self._trained = copy.deepcopy(policy) if settings.average_power else policy
@@ -64,8 +57,8 @@ class CotrainLearner:
             with precision(settings):
                 losses = _means(self._trained.first_stage_losses(self.sample()))
         else:
-            first = None if step < settings.sources_until * settings.steps else self._lasting
-            batches = self.sample(1 if settings.first_steps else first)
+            is_early = step < settings.sources_until * settings.steps
+            batches = self.sample(sources=is_early and not settings.first_steps)
             losses = self.losses(batches, align=alpha > 0)
         self._trained.eval()
         # Algorithm 1, lines 21-24: L = L_BC + alpha L_OT. Each domain's own loss is only logged.
@@ -75,9 +68,9 @@ class CotrainLearner:
         self._step(step)
         return {f"{name}_loss": loss.detach() for name, loss in losses.items()}
 
-    def sample(self, first: int | None = None) -> list[ChunkBatch]:
-        """A batch from each domain, or from the `first` few. With torchrun, a process's share."""
-        settings, domains = self._settings, self._domains[:first]
+    def sample(self, *, sources: bool = True) -> list[ChunkBatch]:
+        """A batch from each domain, or this process's share of it."""
+        settings, domains = self._settings, self._domains if sources else self._domains[:1]
         total, balanced = settings.batch // distributed.size(), settings.balance_datasets
         counts = [total // len(domains)] * len(domains)
         if settings.target_share and (rest := len(domains) - 1):
@@ -125,8 +118,9 @@ class CotrainLearner:
         known = chunks.isfinite() & torch.cat([each.mask for each in batches])[..., None]
         # Figure 2: one encoder f and one decoder for all bodies. Only the target has wrist cameras.
         frames, wrists = torch.cat([each.images[0] for each in batches]), batches[0].images[1]
-        features = policy.features(frames, wrists, dict(enumerate(b.state for b in batches)))
-        return features.float(), known, policy.head.errors(features, chunks.nan_to_num())
+        states = dict(enumerate(each.state for each in batches))
+        features = policy.features(frames, wrists, states)
+        return features.float(), known, policy.errors(features, chunks.nan_to_num(), states)
 
     def _cloning_loss(self, errors: Tensor, known: Tensor) -> Tensor:
         """L_BC of one domain."""

@@ -131,7 +131,7 @@ def prepare(
     policy.set_limits(measure_limits(recorded, rigs[0], blanks, reached))
     _fit_ensemble(policy, datasets[0], sum(len(each.source.dataset) for each in domains[0]))
     policy.fit(datasets[0])
-    learner = CotrainLearner(policy, datasets, settings, lasting=1 + len(made))
+    learner = CotrainLearner(policy, datasets, settings)
     return Prepared(settings, learner, datasets, held_out, inferred or {})
 
 

@@ -40,7 +40,7 @@ _UNKNOWN_ARM = (
 def with_hands(
     targets: list[Demonstrations], sources: Sources, held_out: float
 ) -> tuple[list[Demonstrations], Sources]:
-    """Videos of a hand become the robot's episodes, and come first. Others get a remark on why."""
+    """Videos of a hand become the robot's episodes. Others stay, with a remark on why."""
     recorded = [each for each in sources if not isinstance(each, VideoSource)]
     videos = [
         replace(each, remark=_why_not(targets[0], each))
@@ -53,7 +53,7 @@ def with_hands(
         raise UserError(f"{each.remark}The other videos show one. Leave these out.")
     made = retarget_by_task(targets, videos, held_out)
     labelled = [with_waypoints(each, dict(reversed(made))) for each in targets]
-    return labelled, [*(made_episodes(hands) for _, hands in made), *recorded]
+    return labelled, [*recorded, *(made_episodes(hands) for _, hands in made)]
 
 
 def retarget_by_task(
