@@ -37,7 +37,7 @@ test-lerobot: .venv-lerobot/.installed
 
 .venv-lerobot/.installed: pyproject.toml plugins/lerobot/pyproject.toml
 	$(LEROBOT_PYTHON) -m venv .venv-lerobot
-	.venv-lerobot/bin/pip install --quiet -e '.[sim]' -e plugins/lerobot 'lerobot[core-scripts,training,remote]' pytest
+	.venv-lerobot/bin/pip install --quiet -e '.[sim]' -e plugins/lerobot 'lerobot[core-scripts,diffusion,training,remote]' pytest
 	@touch $@
 
 gpu: setup
