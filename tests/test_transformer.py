@@ -95,15 +95,6 @@ def test_a_person_trains_position_and_the_shared_stem_only(prepared):
     assert all(each.grad is None or not each.grad.any() for each in robots_own)
 
 
-@pytest.mark.parametrize("at_stem", [True, False])
-def test_alignment_at_the_stem_trains_only_what_the_bodies_share(prepared, at_stem):
-    learner = prepared(align_stem=at_stem).learner
-    learner.losses(learner.sample(), align=True)["alignment"].backward()
-    weights = learner.policy.encoder.named_parameters()
-    trained = {name.split(".")[0] for name, each in weights if each.grad is not None}
-    assert trained == {"head"} if at_stem else trained > {"head", "trunk", "states"}
-
-
 @pytest.mark.parametrize(("knee", "l1"), [(0, 3), (1, 2.5), (4, 9 / 8)])
 def test_the_loss_is_smooth_l1_and_half_the_angles_squared_error(prepared, monkeypatch, knee, l1):
     learner = prepared(smooth_below=knee).learner

@@ -188,14 +188,6 @@ class ChunkPolicy(nn.Module):
         )
         return features
 
-    def stem_and_features(
-        self, frames: Tensor, wrists: Tensor, states: Mapping[int, Tensor]
-    ) -> tuple[Tensor, Tensor]:
-        """Of the transformer: what it makes of the head camera alone, and `features`."""
-        assert isinstance(self.encoder, TransformerEncoder)
-        tokens, normal = self.encoder.head(self.perceive(frames)), self.normal_states(states)
-        return tokens.flatten(1), self.encoder.fuse(tokens, self.perceive(wrists), normal)
-
     def errors(self, features: Tensor, chunks: Tensor, states: Mapping[int, Tensor]) -> Tensor:
         """The head's, on the normalised `chunks` of the bodies in `states`, in turn."""
         if not isinstance(self.head, RegressionHead):

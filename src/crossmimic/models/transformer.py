@@ -81,10 +81,7 @@ class TransformerEncoder(nn.Module):
         """`frames` and further tokens of `advice` are those of the bodies in `states`, in turn.
         Only body 0 has `wrists`.
         """
-        return self.fuse(torch.cat([*advice, self.head(frames)], 1), wrists, states)
-
-    def fuse(self, images: Tensor, wrists: Tensor, states: Mapping[int, Tensor]) -> Tensor:
-        """All that follows the head camera's stem, whose tokens are `images`."""
+        images = torch.cat([*advice, self.head(frames)], 1)
         seen, features = images.split([len(each) for each in states.values()]), []
         for (body, state), image in zip(states.items(), seen, strict=True):
             tokens = [self.context.expand(len(state), -1, -1), image]

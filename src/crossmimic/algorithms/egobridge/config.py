@@ -55,8 +55,6 @@ class AlignmentSettings(Checked):
 
     alignment: str = "ot"
     """The loss between domains: ot, mmd, none, or your own as module:Class."""
-    align_stem: bool = False
-    """Align the transformer's tokens of the head camera, in place of its last features."""
     pairing: Literal["dtw", "mse", "none"] = "dtw"
     """How ot finds each target sample's nearest source sample, by their actions."""
     alpha: float = Field(0.02, ge=0)
@@ -245,10 +243,6 @@ def resolve(
 
     if network == "transformer" and values.get("stem_weights") == "none":
         values.setdefault("tune_stem", True)
-    if network != "transformer" or chosen.policy:
-        if overrides.get("align_stem"):
-            raise UserError("Only the plain transformer has --align-stem. Leave it out.")
-        values["align_stem"] = False
     settings = CotrainSettings.parse(values)
     if network == "ensemble" and (settings.tune_stem or settings.labeller_steps):
         raise UserError(

@@ -91,7 +91,7 @@ class CotrainLearner:
             auxiliary = _means(self._trained.auxiliary_losses(batches[0], target_features))
         # By domain, with every process's rows, since transport is no sum over samples.
         counts = [len(each.mask) for each in batches]
-        features, aligned, known, errors = (
+        features, known, errors = (
             [*map(distributed.joined, each.split(counts))] for each in predicted
         )
         target, *sources = map(self._cloning_loss, errors, known)
@@ -105,13 +105,11 @@ class CotrainLearner:
         if sources:
             losses |= {"target": target, "source": torch.stack(sources).mean()}
         if sources and align and self._alignment is not None:
-            losses["alignment"] = self._align(self._alignment, aligned, batches)
+            losses["alignment"] = self._align(self._alignment, features, batches)
         return losses
 
-    def predict(self, batches: Sequence[ChunkBatch]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """For all domains in turn: the features, those to align, whether each action is known, and
-        its error.
-        """
+    def predict(self, batches: Sequence[ChunkBatch]) -> tuple[Tensor, Tensor, Tensor]:
+        """For all domains in turn: the features, whether each action is known, and its error."""
         policy = self._trained
         # Appendices D and E: each body has its own normalisation.
         pairs = zip(policy.normalizers, batches, strict=False)
@@ -121,13 +119,8 @@ class CotrainLearner:
         # Figure 2: one encoder f and one decoder for all bodies. Only the target has wrist cameras.
         frames, wrists = torch.cat([each.images[0] for each in batches]), batches[0].images[1]
         states = dict(enumerate(each.state for each in batches))
-        # Ours: past its stem, the head camera is mixed with wrists that no source has.
-        if self._settings.align_stem:
-            aligned, features = policy.stem_and_features(frames, wrists, states)
-        else:
-            aligned = features = policy.features(frames, wrists, states)
-        errors = policy.errors(features, chunks.nan_to_num(), states)
-        return features.float(), aligned.float(), known, errors
+        features = policy.features(frames, wrists, states)
+        return features.float(), known, policy.errors(features, chunks.nan_to_num(), states)
 
     def _cloning_loss(self, errors: Tensor, known: Tensor) -> Tensor:
         """L_BC of one domain."""

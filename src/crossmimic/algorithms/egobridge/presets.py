@@ -39,7 +39,6 @@ _FAST_TRANSFORMER: Values = {
     "recolour_wrists": 0.8,
     "wrist_dropout": 0.25,
     "share_state": True,
-    "align_stem": True,
     "bfloat16": True,
 }
 # Table 5.
