@@ -51,7 +51,10 @@ class Scores:
             + [span(self._minutes[method])]
             for method in methods
         ]
-        return markdown(["Method", *(f"`{each}`" for each in settings), "Minutes"], rows)
+        table = markdown(["Method", *(f"`{each}`" for each in settings), "Minutes"], rows)
+        commit, *others = {row["commit"] for row in self._rows if row["steps"]}
+        source = f"{1 + len(others)} commits" if others else f"the commit `{commit}`"
+        return f"{table}\n\nThe runs are of {source}."
 
     def lead(self, method, control, among=None):
         """In each setting, paired by seed. `among` is the control's table, if it is another."""
