@@ -262,3 +262,11 @@ def test_an_arm_that_starts_outside_the_demonstrations_does_not_jump(arms_run):
     first = policy.act(given | {"qpos": [*far, 1, *far, 1]})
     here, there = lab.gripper([far, first[:6]])[:, :3, 3]
     assert np.linalg.norm(there - here) < 0.08
+
+
+def test_only_a_source_weakens_the_wrists():
+    alone, taught = (
+        resolve(method, "fast", {"policy": "transformer"}) for method in ("target-only", "cotrain")
+    )
+    assert alone.recolour_wrists == alone.wrist_dropout == 0
+    assert taught.recolour_wrists > 0 and taught.wrist_dropout > 0
