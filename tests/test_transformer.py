@@ -128,7 +128,7 @@ def test_the_paper_preset_has_the_papers_sizes_and_takes_a_step(prepared):
     assert np.isfinite([*learner.update(0).values()]).all()
 
 
-def test_recolouring_keeps_each_surface_whole_and_may_swap_light_and_dark():
+def test_recolouring_keeps_each_surface_whole_and_light_above_dark():
     torch.manual_seed(0)
     pictures = torch.tensor([[40.0, 40, 200, 200]])[..., None].expand(1000, 1, 4, 3)
     changed = recoloured(pictures, 0.8)
@@ -136,7 +136,8 @@ def test_recolouring_keeps_each_surface_whole_and_may_swap_light_and_dark():
     assert torch.allclose(dark, also_dark) and torch.allclose(light, also_light)
     assert changed.min() >= 0 and changed.max() <= 255
     assert (dark == 40).all(1).float().mean() == pytest.approx(0.2, abs=0.04)
-    assert (dark.mean(1) > light.mean(1)).any()
+    assert (dark.mean(1) < light.mean(1)).all()
+    assert light.mean(1).median() == pytest.approx(200, abs=1) and light.std(1).max() > 50
 
 
 @pytest.mark.parametrize("training", [True, False])
@@ -268,5 +269,5 @@ def test_only_a_source_weakens_the_wrists():
     alone, taught = (
         resolve(method, "fast", {"policy": "transformer"}) for method in ("target-only", "cotrain")
     )
-    assert alone.recolour_wrists == alone.wrist_dropout == 0
-    assert taught.recolour_wrists > 0 and taught.wrist_dropout > 0
+    assert alone.wrist_dropout == 0 < taught.wrist_dropout
+    assert alone.recolour_wrists == taught.recolour_wrists > 0

@@ -24,11 +24,12 @@ def jittered(pictures: Tensor) -> Tensor:
 def recoloured(pictures: Tensor, share: float) -> Tensor:
     """In that share of them, each surface takes another colour and keeps its edges.
 
-    The map is a random wave over the colours, so light and dark may swap and nothing is clipped.
+    The map is a random wave over the colours. Brightness stays, since shading shows an opening.
     """
     count, pixels, device = len(pictures), pictures.flatten(1, 2), pictures.device
     waves = _WAVENUMBER / 255 * torch.randn(count, 3, 3, device=device)
     phases = math.tau * torch.rand(count, 1, 3, device=device)
     others = 127.5 * (1 + torch.baddbmm(phases, pixels, waves).float().sin())
+    others = (others + (pixels - others).mean(2, keepdim=True)).clamp_(0, 255)
     strengths, lots = torch.rand(2, count, 1, 1, device=device)
     return pixels.lerp(others, strengths.sqrt() * (lots < share)).view_as(pictures)

@@ -161,8 +161,6 @@ METHODS = Registry[Method](
 _REPLAN_SECONDS = 0.5
 # One camera misjudges depth, so the robot's own episodes have the last word.
 _GUESSES_UNTIL = 0.6
-# Weaker wrists make the robot lean on the camera that sources have too. Alone, it only loses.
-_WHOLE_WRISTS = {"recolour_wrists": 0, "wrist_dropout": 0}
 # SOAP would take hours over ResNet-18's wide matrices.
 _TO_TRAIN_RESNET = {"optimizer": "adamw", "learning_rate": 1e-4}
 _LARGEST_SMALL_PICTURE = 160
@@ -238,7 +236,8 @@ def resolve(
         values |= {name: target.hand_tasks * values[name] for name in ("steps", "eval_every")}
     values |= chosen.settings
     if not {**values, **overrides}.get("use_sources", True):
-        values |= _WHOLE_WRISTS
+        # It makes the robot lean on the camera that sources have too. Alone, the robot only loses.
+        values["wrist_dropout"] = 0
     if target and target.has_arms and {**values, **overrides}.get("labeller_steps"):
         values["sources_until"] = _GUESSES_UNTIL
     if preset == "smoke" and values.get("labeller_steps"):

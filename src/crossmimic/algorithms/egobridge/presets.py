@@ -36,8 +36,8 @@ _FAST_TRANSFORMER: Values = {
     "batch": 32,
     "steps": 3000,
     "eval_every": 500,
-    "recolour_wrists": 0.8,
-    "wrist_dropout": 0.25,
+    "recolour_wrists": 0.4,
+    "wrist_dropout": 0.1,
     "share_state": True,
     "bfloat16": True,
 }
