@@ -1,10 +1,8 @@
-"""Time `inspect`, the wait for data and a policy's answer, on scripted recordings of 640 by 480.
+"""Time `inspect` and a policy's answer, on scripted recordings of 640 by 480.
 
-Run it on an idle machine: python benchmarks/recordings.py [inspecting] [training] [planning]
+Run it on an idle machine: python benchmarks/recordings.py [inspecting] [planning]
 """
 
-import multiprocessing
-import resource
 import shutil
 import statistics
 import subprocess
@@ -13,26 +11,21 @@ import tempfile
 import time
 from pathlib import Path
 
+import copies
 import h5py
 import numpy as np
 import onnxruntime
 import torch
+from copies import lab
 
 from crossmimic.algorithms.egobridge.config import resolve
 from crossmimic.algorithms.egobridge.preparation import prepare
 from crossmimic.algorithms.egobridge.train import open_all
-from crossmimic.data.chunks import ChunkDataset
-from crossmimic.data.video import write_video
 from crossmimic.deploy.export import export
 from crossmimic.tools.record import record
 from crossmimic.training.folder import Run, RunConfig
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-import lab
-
-STEPS = 150
-PICTURE = np.random.default_rng(0).integers(256, size=(60, 80, 3), dtype=np.uint8)
-PICTURE = PICTURE.repeat(8, 0).repeat(8, 1)
+STEPS, PICTURE = 150, copies.picture(480, 640)
 
 
 def seconds(work):
@@ -41,24 +34,8 @@ def seconds(work):
     return time.perf_counter() - start
 
 
-def film(folder):
-    if not (file := folder / "film.mp4").exists():
-        write_video(file, (np.roll(PICTURE, step, 1) for step in range(STEPS)), 30)
-    return file
-
-
 def lerobot(folder, episodes):
-    names = dict.fromkeys(("action", "observation.state"), lab.JOINTS)
-    joints = dict.fromkeys(names, np.linspace(lab.READY, lab.READY + 0.3, STEPS))
-    path = lab.write_lerobot_v2(
-        folder / f"lerobot{episodes}", lambda _: joints, (), episodes, names
-    )
-    info, camera = path / "meta/info.json", '"top": {"dtype": "video", "shape": [480, 640, 3]}, '
-    info.write_text(info.read_text().replace('"features": {', '"features": {' + camera))
-    (path / "videos/chunk-000/top").mkdir(parents=True)
-    for index in range(episodes):
-        (path / f"videos/chunk-000/top/episode_{index:06}.mp4").hardlink_to(film(folder))
-    return path
+    return copies.lerobot(folder / f"lerobot{episodes}", episodes, STEPS, PICTURE)
 
 
 def thousandfold(folder):
@@ -74,7 +51,7 @@ def thousandfold(folder):
 
 def inspecting(folder):
     egodex = lab.write_egodex(folder / "egodex", 1, STEPS)
-    shutil.copy(film(folder), egodex / "0.mp4")
+    copies.film(egodex / "0.mp4", PICTURE, STEPS)
     with h5py.File(folder / "robomimic.hdf5", "w") as file:
         for index in range(1000):
             for key in ("actions", "obs/robot0_eef_pos"):
@@ -94,34 +71,6 @@ def inspecting(folder):
 def learner(path, mapping=None, policy="transformer"):
     settings = resolve("target-only", "fast", {"policy": policy})
     return prepare(*open_all([path], [], mapping), settings).learner
-
-
-def train(path):
-    start, sample, waits = time.perf_counter(), ChunkDataset.sample, []
-    trained = learner(path)
-    first_pass = time.perf_counter() - start
-
-    def timed(*arguments, **options):
-        begun = time.perf_counter()
-        batch = sample(*arguments, **options)
-        waits.append(time.perf_counter() - begun)
-        return batch
-
-    ChunkDataset.sample = timed
-    taken = seconds(lambda: [trained.update(step) for step in range(60)])
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(
-        f"{path.name}: first pass {first_pass:.0f} s, update {taken / 60 * 1000:.0f} ms, "
-        f"waiting {sum(waits) / taken:.1%}, peak memory {peak:.0f} MiB"
-    )
-
-
-def training(folder):
-    for episodes in (8, 80):
-        path = lerobot(folder, episodes)
-        process = multiprocessing.get_context("spawn").Process(target=train, args=[path])
-        process.start()
-        process.join()
 
 
 def exported(policy, given, folder):
@@ -155,6 +104,6 @@ def planning(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for part in (inspecting, training, planning):
+        for part in (inspecting, planning):
             if part.__name__ in sys.argv or len(sys.argv) == 1:
                 part(Path(scratch))

@@ -1,6 +1,6 @@
-"""Time a stretch of each route's default training, and the reading of many videos.
+"""Time a stretch of each route's default training.
 
-Run it on an idle machine: python benchmarks/training.py [imitate] [cotrain] [videos]
+Run it on an idle machine: python benchmarks/training.py [imitate] [cotrain]
 """
 
 import os
@@ -46,19 +46,8 @@ def cotrain(folder):
         print("cotrain:", found, *flags)
 
 
-def videos(folder):
-    record("walker-walk", folder / "one", 1, look="full")
-    (video,) = (folder / "one").glob("*.mp4")
-    for count in (100, 1000):
-        (copies := folder / str(count)).mkdir()
-        for index in range(count):
-            (copies / f"{index}.mp4").hardlink_to(video)
-        _, used = train("imitate", "--videos", copies, "--env", "walker-walk", "--preset", "smoke")
-        print(f"{count} videos: {used.ru_utime + used.ru_stime:.0f} s, {used.ru_maxrss >> 10} MiB")
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for part in (imitate, cotrain, videos):
+        for part in (imitate, cotrain):
             if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 part(Path(scratch))

@@ -265,7 +265,7 @@ def test_an_arm_that_starts_outside_the_demonstrations_does_not_jump(arms_run):
     assert np.linalg.norm(there - here) < 0.08
 
 
-def test_only_a_source_weakens_the_wrists():
+def test_the_wrists_are_dropped_only_where_there_is_a_source():
     alone, taught = (
         resolve(method, "fast", {"policy": "transformer"}) for method in ("target-only", "cotrain")
     )
