@@ -10,8 +10,11 @@ from PIL import Image, ImageDraw
 from test_imitation import same_weights
 
 import crossmimic
+from crossmimic.algorithms.egobridge.config import resolve
 from crossmimic.algorithms.egobridge.from_video.frame_stacks import FrameStacks
 from crossmimic.algorithms.egobridge.from_video.labelling import MARGIN, Labeller
+from crossmimic.algorithms.egobridge.preparation import prepare
+from crossmimic.algorithms.egobridge.train import open_all
 from crossmimic.core.types import Body, Episode
 from crossmimic.data.chunks import ChunkBatch, ChunkDataset
 from crossmimic.data.lerobot.writer import write_lerobot
@@ -129,16 +132,34 @@ def test_videos_that_cannot_be_used_are_refused(cli, data, tmp_path, frames, fla
     assert not (tmp_path / "run").exists()
 
 
-@pytest.mark.report
-@pytest.mark.slow
-def test_videos_beside_two_arms_teach_their_positions(recordings, tmp_path):
-    recordings, tmp_path = shutil.copytree(recordings, tmp_path / "lab"), tmp_path / "run"
+@pytest.fixture
+def filmed_arms(recordings, tmp_path):
+    recordings = shutil.copytree(recordings, tmp_path / "lab")
     frames = film(wander(0, 20)[0], "white", "red", 4)
     write_video(recordings / "0.mp4", frames, 50)
     for episode in (recordings / "robot").glob("*.hdf5"):
         with h5py.File(episode, "r+") as file:
             del file["observations/images/cam_high"]
             file["observations/images/cam_high"] = frames
+    return recordings
+
+
+@pytest.mark.parametrize("apart", [True, False])
+def test_guessed_actions_train_the_encoder_but_not_the_decoder_that_acts(filmed_arms, apart):
+    opened = open_all(
+        [filmed_arms / "robot"], [filmed_arms / "0.mp4"], filmed_arms / "mapping.toml"
+    )
+    chosen = {"policy": "transformer", "horizon": 4, "seconds": 0.08, "video_decoder": apart}
+    learner = prepare(*opened, resolve("egobridge-video", "smoke", chosen)).learner
+    learner.find_gradients(learner.losses(learner.sample(), align=False)["source"])
+    assert learner.policy.encoder.head.stem.entry.weight.grad.any()
+    assert learner.policy.head.exit.weight.grad.any() != apart
+
+
+@pytest.mark.report
+@pytest.mark.slow
+def test_videos_beside_two_arms_teach_their_positions(filmed_arms, tmp_path):
+    recordings, tmp_path = filmed_arms, tmp_path / "run"
     options = {"source": recordings / "0.mp4", "mapping": recordings / "mapping.toml"}
     with pytest.raises(crossmimic.UserError, match="episodes are too short"):
         crossmimic.cotrain(recordings / "robot", tmp_path, **options, preset="smoke")
@@ -149,6 +170,9 @@ def test_videos_beside_two_arms_teach_their_positions(recordings, tmp_path):
     positions = [f"{side}.{axis}" for side in ("left", "right") for axis in "xyz"]
     assert [*np.array(robot.action_names)[taught]] == [*video.action_names] == positions
     assert np.isfinite(Run.open(run).metrics()[-1]["source_loss"])
+    assert "video_decoder" in Run.open(run).tensors("checkpoint")["learner"]
+    crossmimic.resume(run, steps=22)
+    assert Run.open(run).metrics()[-1]["step"] == 22
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,8 @@ class VideoSettings(Checked):
     """Above 0, sources may lack actions: a network learns for this many updates to infer them."""
     min_likeness: float = Field(0.68, ge=0, le=1)
     """A video that is less like the target's pictures than this gets no labels."""
+    video_decoder: bool = False
+    """The transformer learns those labels in a second decoder, which never acts. Default: arms."""
 
 
 class AlignmentSettings(Checked):
@@ -159,8 +161,9 @@ METHODS = Registry[Method](
 )
 
 _REPLAN_SECONDS = 0.5
-# One camera misjudges depth, so the robot's own episodes have the last word.
-_GUESSES_UNTIL = 0.6
+# One camera misjudges an arm's depth. So its videos teach only what to look at, and the robot's own
+# episodes have the last word.
+_FOR_GUESSED_ARMS = {"video_decoder": True, "sources_until": 0.6, "wrist_dropout": 0}
 # SOAP would take hours over ResNet-18's wide matrices.
 _TO_TRAIN_RESNET = {"optimizer": "adamw", "learning_rate": 1e-4}
 _LARGEST_SMALL_PICTURE = 160
@@ -239,7 +242,7 @@ def resolve(
         # It makes the robot lean on the camera that sources have too. Alone, the robot only loses.
         values["wrist_dropout"] = 0
     if target and target.has_arms and {**values, **overrides}.get("labeller_steps"):
-        values["sources_until"] = _GUESSES_UNTIL
+        values |= _FOR_GUESSED_ARMS
     if preset == "smoke" and values.get("labeller_steps"):
         values["labeller_steps"] = SMOKE["steps"]
     values |= {**overrides, **required}

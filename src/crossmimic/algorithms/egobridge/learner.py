@@ -17,6 +17,7 @@ from crossmimic.algorithms.egobridge.alignment import AlignmentLoss
 from crossmimic.algorithms.egobridge.baselines.mmd import DiscrepancyLoss
 from crossmimic.algorithms.egobridge.config import CotrainSettings
 from crossmimic.algorithms.egobridge.policy import CotrainPolicy
+from crossmimic.core.columns import VIDEO
 from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.core.types import Metrics, Tree
 from crossmimic.data.chunks import ChunkBatch, ChunkDataset
@@ -45,7 +46,9 @@ class CotrainLearner:
         self.policy = policy.to(settings.device)
         # With `average_power`, `policy` is a moving average of the network that is trained.
         self._trained = copy.deepcopy(policy) if settings.average_power else policy
-        self._weights = [each for each in self._trained.parameters() if each.requires_grad]
+        self._video_decoder = _video_decoder(policy, settings)
+        weights = nn.ModuleList(filter(None, [self._trained, self._video_decoder])).parameters()
+        self._weights = [each for each in weights if each.requires_grad]
         self._optimizers = _optimizers(self._weights, settings)
         self._alignment = alignment_loss(settings)
         self._compiled_predict = compiled(self.predict, settings)
@@ -120,7 +123,17 @@ class CotrainLearner:
         frames, wrists = torch.cat([each.images[0] for each in batches]), batches[0].images[1]
         states = dict(enumerate(each.state for each in batches))
         features = policy.features(frames, wrists, states)
-        return features.float(), known, policy.errors(features, chunks.nan_to_num(), states)
+        return features.float(), known, self._errors(features, chunks.nan_to_num(), states)
+
+    def _errors(self, features: Tensor, chunks: Tensor, states: Mapping[int, Tensor]) -> Tensor:
+        policy, videos = self._trained, len(self._domains) - 1
+        if self._video_decoder is None or videos not in states:
+            return policy.errors(features, chunks, states)
+        # Ours: guessed actions train the encoder, but not the decoder that acts.
+        recorded = len(features) - len(states[videos])
+        others = {body: state for body, state in states.items() if body != videos}
+        own = policy.errors(features[:recorded], chunks[:recorded], others)
+        return torch.cat([own, self._video_decoder.errors(features[recorded:], chunks[recorded:])])
 
     def _cloning_loss(self, errors: Tensor, known: Tensor) -> Tensor:
         """L_BC of one domain."""
@@ -212,7 +225,14 @@ class CotrainLearner:
 
     def _networks(self) -> dict[str, nn.Module]:
         averaged = {} if self._trained is self.policy else {"trained": self._trained}
-        return {"policy": self.policy, **averaged}
+        videos = {"video_decoder": self._video_decoder} if self._video_decoder else {}
+        return {"policy": self.policy, **averaged, **videos}
+
+
+def _video_decoder(policy: CotrainPolicy, settings: CotrainSettings) -> DecoderHead | None:
+    is_wanted = settings.video_decoder and policy.bodies[-1].name == VIDEO
+    head = policy.head
+    return copy.deepcopy(head).train() if is_wanted and isinstance(head, DecoderHead) else None
 
 
 def alignment_loss(settings: CotrainSettings) -> nn.Module | None:
