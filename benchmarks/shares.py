@@ -12,13 +12,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from unittest import mock
 
-import copies
 import torch
 from torch.utils.flop_counter import FlopCounterMode
+from workloads import WORKLOADS
 
-import crossmimic
 from crossmimic.algorithms.eb_laifo.learner import ImitationLearner
 from crossmimic.algorithms.egobridge.learner import CotrainLearner
+from crossmimic.cli.main import main
 from crossmimic.models.devices import uses_bfloat16
 from crossmimic.models.soap import Soap
 from crossmimic.training import online
@@ -57,16 +57,16 @@ class Stopwatch:
 
 def peak(dtype):
     """Operations a second, in the best of some large matrix products."""
-    side, watch = 2048, []
+    side, times = 2048, []
     a, b = torch.randn(2, side, side).to(dtype)
     for _ in range(10):
         start = time.perf_counter()
         a @ b
-        watch.append(time.perf_counter() - start)
-    return 2 * side**3 / min(watch)
+        times.append(time.perf_counter() - start)
+    return 2 * side**3 / min(times)
 
 
-def report(name, train):
+def report(name, *command):
     watch = Stopwatch()
     parts = [(online, "explore", "simulator")]
     parts += [(each, "sample", "data") for each in (ImitationLearner, CotrainLearner)]
@@ -77,7 +77,7 @@ def report(name, train):
             stack.enter_context(mock.patch.object(owner, method, timed))
         for each in (ImitationLearner, CotrainLearner):
             stack.enter_context(mock.patch.object(each, "update", watch.counted(each.update)))
-        train(background=False, device="cpu")
+        assert main([*map(str, command), "--device", "cpu", "--no-background"]) == 0
     seconds = watch.seconds
     seconds["networks"] = seconds.pop("update") - seconds["data"] - seconds["optimiser"]
     shares = ", ".join(f"{part} {spent / seconds.total():.0%}" for part, spent in seconds.items())
@@ -89,33 +89,7 @@ def report(name, train):
     )
 
 
-def imitate(folder):
-    crossmimic.record("walker-walk", folder / "videos", 2, look="full")
-    return functools.partial(crossmimic.imitate, folder / "videos", "walker-walk", steps=12_000)
-
-
-def keypoints(folder):
-    return cotraining(folder, "pusht", "pusht-circle")
-
-
-def transformer(folder):
-    mapping = folder / "drawer/mapping.toml"
-    return functools.partial(cotraining(folder, "drawer", "drawer-hand"), mapping=mapping)
-
-
-def ensemble(folder):
-    path = copies.lerobot(folder / "data", 4, 150, copies.picture(480, 640))
-    return functools.partial(crossmimic.cotrain, path, steps=450)
-
-
-def cotraining(folder, robot, person):
-    for env in (robot, person):
-        crossmimic.record(env, folder / env, 2)
-    return functools.partial(crossmimic.cotrain, folder / robot, source=folder / person, steps=450)
-
-
 if __name__ == "__main__":
-    for run in (imitate, keypoints, ensemble, transformer):
-        if run.__name__ in sys.argv or len(sys.argv) == 1:
-            with tempfile.TemporaryDirectory() as scratch:
-                report(run.__name__, functools.partial(run(Path(scratch)), out=f"{scratch}/run"))
+    for name in sys.argv[1:] or WORKLOADS:
+        with tempfile.TemporaryDirectory() as scratch:
+            report(name, *WORKLOADS[name](Path(scratch)), "--out", Path(scratch, "run"))

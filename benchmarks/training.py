@@ -1,53 +1,43 @@
-"""Time a stretch of each route's default training.
+"""Time a stretch of default training on one core, and in each way of using two.
 
-Run it on an idle machine: python benchmarks/training.py [imitate] [cotrain]
+Run it on an idle machine: python benchmarks/training.py [imitate] [keypoints] [ensemble] ...
 """
 
-import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from crossmimic.tools.record import record
+from workloads import WORKLOADS
+
 from crossmimic.training.folder import Run
 
+PYTHON = sys.executable, "-m"
+LOOPBACK = "--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"
+TORCHRUN = *PYTHON, "torch.distributed.run", *LOOPBACK, "--nproc-per-node", 2, "-m"
+# Name -> what starts the command, and its further flags.
+WAYS = {
+    "imitate": {"two processes": (PYTHON, ())},
+    "cotrain": {"two threads": (PYTHON, ("--threads", 2)), "torchrun": (TORCHRUN, ())},
+}
 
-def train(*arguments):
-    """As a command. Returns the curve, and what its process used."""
+
+def pace(launcher, *arguments):
+    """Seconds a step from the curve's first point to its last, so without the start-up."""
     with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "crossmimic", *map(str, arguments), "--out", out]
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0, f"{command} failed"
-        return Run.open(out).metrics(), usage
-
-
-def pace(*arguments):
-    """From the curve's first point to its last, so without the start-up."""
-    (first, *_, last), _ = train(*arguments, "--eval-episodes", 1)
-    seconds = (last["wall_s"] - first["wall_s"]) / (last["step"] - first["step"])
-    return f"{1000 * seconds:.1f} ms a step"
-
-
-# Points on the curve are as much closer as they have fewer episodes, so they cost the same share.
-def imitate(folder):
-    record("walker-walk", folder / "videos", 2, look="full")
-    data = "--videos", folder / "videos", "--env", "walker-walk"
-    print("imitate:", pace("imitate", *data, "--steps", 15_000, "--eval-every", 5000))
-
-
-def cotrain(folder):
-    for env in ("pusht", "pusht-circle"):
-        record(env, folder / env, 2)
-    data = "--target", folder / "pusht", "--source", folder / "pusht-circle", "--env", "pusht"
-    for flags in ([], ["--threads", 2], ["--compile", "always"]):
-        found = pace("cotrain", *data, *flags, "--steps", 1000, "--eval-every", 500)
-        print("cotrain:", found, *flags)
+        command = [*launcher, "crossmimic", *arguments, "--device", "cpu", "--out", out]
+        subprocess.run([*map(str, command)], check=True, stdout=sys.stderr)
+        first, *_, last = Run.open(out).metrics()
+    return (last["wall_s"] - first["wall_s"]) / (last["step"] - first["step"])
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        for part in (imitate, cotrain):
-            if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-                part(Path(scratch))
+    for name in sys.argv[1:] or WORKLOADS:
+        with tempfile.TemporaryDirectory() as scratch:
+            command = WORKLOADS[name](Path(scratch))
+            alone = pace(PYTHON, *command, "--threads", 1, "--no-background")
+            gains = ", ".join(
+                f"{way} {alone / pace(launcher, *command, *flags):.2f} times"
+                for way, (launcher, flags) in WAYS[command[0]].items()
+            )
+        print(f"{name}: {1000 * alone:.1f} ms a step on one core; {gains}", flush=True)
