@@ -94,6 +94,7 @@ def test_every_public_name_is_described():
         ("pusht-video", "purple-mirrored", "egobridge-video", "**{success:.0%}**"),
         ("drawer", "held-out", "cotrain", "**{success:.0%}**"),
         ("drawer", "new-object", "cotrain", "**{success:.0%}**"),
+        ("laundry", "all", "cotrain", "**{success:.0%}**"),
         ("drawer", "held-out", "egobridge", "{success:.0%} with alignment"),
         ("drawer", "held-out", "target-only", "{success:.0%} without the source"),
     ],
