@@ -68,9 +68,14 @@ def inspecting(folder):
         print(f"inspect, 1,000 episodes of {path.stem}: {taken:.1f} s")
 
 
-def learner(path, mapping=None, policy="transformer"):
-    settings = resolve("target-only", "fast", {"policy": policy})
-    return prepare(*open_all([path], [], mapping), settings).learner
+def untrained(path, mapping=None, network="transformer"):
+    """A policy, and an observation with a state that it accepts."""
+    settings = resolve("target-only", "fast", {"policy": network})
+    (target,), _ = opened = open_all([path], [], mapping)
+    policy = prepare(*opened, settings).learner.policy
+    inputs, recorded = policy.spec.inputs, target.dataset.numbers(0)
+    state = {key: recorded[key][0] for key in inputs.vectors}
+    return policy, dict.fromkeys(inputs.cameras, PICTURE) | state
 
 
 def exported(policy, given, folder):
@@ -87,14 +92,11 @@ def exported(policy, given, folder):
 def planning(folder):
     record("pusht", folder / "pusht", 1)
     mapping = lab.write_mapping(folder, lab.write_aloha(folder / "arms").name)
-    for name, policy in {
-        "PushT": learner(folder / "pusht", policy="keypoints").policy,
-        "one camera, joints": learner(lerobot(folder, 2)).policy,
-        "three cameras, two arms by inverse kinematics": learner(folder / "arms", mapping).policy,
+    for name, (policy, given) in {
+        "PushT": untrained(folder / "pusht", network="keypoints"),
+        "one camera, joints": untrained(lerobot(folder, 2)),
+        "three cameras, two arms by inverse kinematics": untrained(folder / "arms", mapping),
     }.items():
-        inputs = policy.spec.inputs
-        given = dict.fromkeys(inputs.cameras, PICTURE)
-        given |= {key: np.full(width, 0.3) for key, width in inputs.vectors.items()}
         for threads in (1, 2):
             torch.set_num_threads(threads)
             times = [seconds(lambda p=policy, g=given: p.plan(g)) for _ in range(100)]
