@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from crossmimic.algorithms.egobridge.presets import PRESETS, SMOKE, Values
+from crossmimic.algorithms.egobridge.presets import PRESETS, SMOKE, TIMING, Values
 from crossmimic.core.chunk_settings import PLAIN, ChunkSettings, TransformerSettings
 from crossmimic.core.errors import UserError, unknown_name
 from crossmimic.core.registry import Registry
@@ -160,7 +160,7 @@ METHODS = Registry[Method](
     },
 )
 
-_REPLAN_SECONDS = 0.5
+_QUICK_EPISODE_SECONDS = 4
 # One camera misjudges an arm's depth. So its videos teach only what to look at, and the robot's own
 # episodes have the last word.
 _FOR_GUESSED_ARMS = {"video_decoder": True, "sources_until": 0.6, "wrist_dropout": 0}
@@ -178,6 +178,8 @@ class Target:
     cameras: int
     has_arms: bool
     fps: float
+    episode_seconds: float = math.inf
+    """The median."""
     hand_tasks: int = 0
     """How many of its tasks are shown in video of a hand."""
 
@@ -234,7 +236,9 @@ def resolve(
     values = {"policy": network, **PRESETS[preset].get(network, {})}
     if target and network == "ensemble":
         values["size"] = min(max(*target.picture, 32) // 8 * 8, values["size"])
-        values["executed"] = min(max(round(_REPLAN_SECONDS * target.fps), 1), 256)
+    counts_steps = "horizon" in overrides and "seconds" not in values
+    if target and preset == "fast" and network in TIMING and not counts_steps:
+        values |= _timing(network, target)
     if target and target.hand_tasks and (network, preset) == ("waypoints", "fast"):
         values |= {name: target.hand_tasks * values[name] for name in ("steps", "eval_every")}
     values |= chosen.settings
@@ -260,6 +264,14 @@ def resolve(
         raise UserError(f"{method} has {cure} --first-stage.")
     trains_resnet = network == "unet" or (network == "transformer" and settings.tune_stem)
     return CotrainSettings.parse(_TO_TRAIN_RESNET | values) if trains_resnet else settings
+
+
+def _timing(network: str, target: Target) -> Values:
+    """Chunks last as long at any frame rate. A task that is over sooner gets shorter ones."""
+    pace = min(target.episode_seconds / _QUICK_EPISODE_SECONDS, 1)
+    chunk, carried_out = (pace * each for each in TIMING[network])
+    executed = min(max(round(carried_out * target.fps), 1), 256)
+    return {"seconds": max(chunk, 2 * executed / target.fps), "executed": executed}
 
 
 def flag(setting: str) -> str:

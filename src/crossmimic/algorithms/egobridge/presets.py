@@ -5,7 +5,10 @@ from typing import Any
 
 Values = Mapping[str, Any]
 
-# Ours, for real cameras. Smaller pictures lower its `size`, and it plans anew twice a second.
+TIMING = {"keypoints": (1.6, 0.4), "ensemble": (1.2, 0.5), "transformer": (2, 0.5)}
+"""With `fast`, the seconds that a chunk lasts, and those of it that are carried out."""
+
+# Ours, for real cameras. Smaller pictures lower its `size`.
 ENSEMBLE: Values = {
     "seconds": 1.2,
     "horizon": 12,

@@ -1,6 +1,7 @@
 """Start and continue a co-training run."""
 
 import os
+import statistics
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import replace
@@ -198,8 +199,15 @@ def _settings_for(
         for each in sources
         if isinstance(each, Demonstrations) and each.dataset.format == RETARGETED
     }
-    picture = robot.dataset.cameras[robot.cameras[0]]
-    target = Target(picture, len(robot.cameras), bool(robot.sides), robot.dataset.fps, len(shown))
+    dataset = robot.dataset
+    target = Target(
+        picture=dataset.cameras[robot.cameras[0]],
+        cameras=len(robot.cameras),
+        has_arms=bool(robot.sides),
+        fps=dataset.fps,
+        episode_seconds=statistics.median(each.length for each in dataset.stored) / dataset.fps,
+        hand_tasks=len(shown),
+    )
     network, reason = choose_network(method, preset, overrides, target)
     if reason and distributed.leads():
         console.say(f"Network: {network}, since {reason}. --policy overrides this.")

@@ -16,7 +16,7 @@ from crossmimic.models.chunk_policy import ChunkPolicy
 from crossmimic.models.devices import precision, uses_bfloat16
 from crossmimic.models.ensemble import EnsembleEncoder
 
-_FEATURE_FPS = 10
+_FEATURE_FPS, _LEAST_FEATURES = 10, 64
 _THUMBNAIL = 48
 
 
@@ -40,7 +40,10 @@ class Pictures:
 
 
 class Features(Pictures):
-    """A frozen backbone's maps beside a thumbnail, for about ten steps a second."""
+    """A frozen backbone's maps beside a thumbnail, for about ten steps a second.
+
+    A short episode keeps more, since in a quick task a picture is soon out of date.
+    """
 
     def __init__(self, settings: CotrainSettings, policy: ChunkPolicy) -> None:
         assert isinstance(policy.encoder, EnsembleEncoder)
@@ -53,7 +56,8 @@ class Features(Pictures):
         self._key = digest, settings.size, settings.perception, uses_bfloat16(settings)
 
     def read(self, dataset: Dataset, index: int, camera: str) -> tuple[Records, Tensor]:
-        every, nearest = max(int(dataset.fps / _FEATURE_FPS + 0.5), 1), []
+        longest = dataset.stored[index].length // _LEAST_FEATURES
+        every, nearest = max(min(int(dataset.fps / _FEATURE_FPS + 0.5), longest), 1), []
         for stretch in dataset.stretches(index):
             steps = torch.arange(stretch.stop - stretch.start)
             middles = steps // every * every + every // 2
