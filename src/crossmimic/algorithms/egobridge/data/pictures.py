@@ -48,7 +48,8 @@ class Features(Pictures):
     def __init__(self, settings: CotrainSettings, policy: ChunkPolicy) -> None:
         assert isinstance(policy.encoder, EnsembleEncoder)
         self._settings, self._perceive = settings, policy.perceive
-        self._backbone = policy.encoder.backbone
+        # Here, since several threads use it.
+        self._backbone = policy.encoder.backbone.to(settings.device)
         picture = "picture", np.uint8, (_THUMBNAIL, _THUMBNAIL, 3)
         self.record = np.dtype([picture, ("maps", np.float16, self._backbone.shape)])
         weights = (each.cpu().numpy().tobytes() for each in self._backbone.state_dict().values())
@@ -71,9 +72,8 @@ class Features(Pictures):
     def _rows(self, frames: list[Frames]) -> list[Row]:
         settings = self._settings
         pictures = np.stack([fit(each, settings.size, whole=True) for each in frames])
-        backbone = self._backbone.to(settings.device)
         with torch.no_grad(), precision(settings):
-            maps = backbone(self._perceive(torch.tensor(pictures).to(settings.device)))
+            maps = self._backbone(self._perceive(torch.tensor(pictures).to(settings.device)))
         thumbnails = (fit(each, _THUMBNAIL) for each in pictures)
         return [*zip(thumbnails, maps.half().cpu().numpy(), strict=True)]
 
