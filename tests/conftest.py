@@ -25,8 +25,21 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+HAS_CUDA = torch.cuda.is_available()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Only the tests that ask for a GPU see one. The others count on a CPU's exact results."""
+    with pytest.MonkeyPatch.context() as patch:
+        if HAS_CUDA and not item.get_closest_marker("cuda"):
+            patch.setattr(torch.cuda, "is_available", lambda: False)
+            patch.setenv("CUDA_VISIBLE_DEVICES", "")
+        return (yield)
+
+
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+    if item.get_closest_marker("cuda") and not HAS_CUDA:
         pytest.skip("needs a CUDA device")
 
 
