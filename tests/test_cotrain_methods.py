@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import lab
 import pytest
 import safetensors.torch
 
@@ -16,7 +17,9 @@ from crossmimic.algorithms.egobridge.config import (
     choose_network,
     resolve,
 )
+from crossmimic.algorithms.egobridge.preparation import prepare
 from crossmimic.algorithms.egobridge.presets import ENSEMBLE
+from crossmimic.algorithms.egobridge.train import open_all
 from crossmimic.training.folder import Run
 from crossmimic.training.migration.config import upgraded_config
 
@@ -83,6 +86,41 @@ def test_the_data_choose_the_network(method, preset, given, target, network, rea
     said = choose_network(method, preset, given, target)[1]
     assert resolve(method, preset, given, target).policy == network
     assert reason in said and bool(said) == bool(reason)
+
+
+@pytest.mark.parametrize("network", ["keypoints", "ensemble", "transformer"])
+def test_chunks_last_as_long_at_any_rate_and_less_in_a_quick_task(network):
+    def durations(fps, episode_seconds):
+        target = Target((96, 96), 1, False, fps, episode_seconds)
+        settings = resolve("target-only", "fast", {"policy": network}, target)
+        return settings.seconds, settings.executed / fps
+
+    chunk, executed = durations(10, 30)
+    assert durations(50, 8) == (chunk, executed)
+    assert durations(80, 1) == pytest.approx((chunk / 4, executed / 4))
+    assert durations(0.5, 30) == (4, 2)
+
+
+def test_an_arm_draws_its_chunks_from_less_noise_than_a_pusher():
+    arm = Target((96, 96), 1, False, 30, action_dim=6)
+    cool, hot = (resolve("target-only", "fast", {}, each).temperature for each in (arm, SMALL))
+    assert cool < hot
+
+
+def test_a_horizon_that_is_given_counts_the_targets_steps():
+    assert resolve("target-only", "fast", {"horizon": 32}, SMALL).seconds == 0
+
+
+@pytest.mark.parametrize(("steps", "kept"), [(60, 60), (300, 100)])
+def test_the_ensemble_sees_every_picture_of_a_short_episode(tmp_path, steps, kept):
+    joints = lab.reach(0, steps + 1).joints["right"]
+    columns = {"observation.state": joints[:-1], "action": joints[1:]}
+    lab.write_lerobot_v2(tmp_path / "data", lambda _: columns, episodes=1)
+    settings = resolve("target-only", "smoke", {"policy": "ensemble", "held_out": 0})
+    (samples,) = prepare(*open_all([tmp_path / "data"], [], None), settings).datasets
+    (maps,) = samples.columns(samples.spread(steps), "maps")
+    # The video begins with a few pictures that are alike.
+    assert kept - 2 <= len(maps.unique(dim=0)) <= kept
 
 
 @pytest.mark.report

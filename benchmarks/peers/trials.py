@@ -74,7 +74,7 @@ class ClosedLoop:
     flags = ("--held-out", "0")
     shares = (1 / 6, 1)
 
-    def __init__(self, dataset, task, episodes=50, first_seed=0):
+    def __init__(self, dataset, task, episodes=200, first_seed=0):
         self.training, self._task, self._episodes = dataset, task, (episodes, first_seed)
 
     def score(self, contender):

@@ -68,9 +68,9 @@ class ActionSettings(Checked):
     horizon: int = Field(16, ge=4, le=256, multiple_of=4)
     """Samples in a chunk."""
     executed: int = Field(4, ge=1, le=256)
-    """Control steps that are carried out before the next chunk is drawn."""
+    """Control steps that are carried out before the next chunk. Default: by the data."""
     temperature: float = Field(1.1, ge=0, le=10)
-    """Scales the noise that a chunk is drawn from. With too little, a policy repeats a failure."""
+    """Scales the noise that a chunk is drawn from. Default: less with over two actions."""
     relative_actions: bool = True
     """Measure an action from the state's component of the same name; of an arm, its position."""
 

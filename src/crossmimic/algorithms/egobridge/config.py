@@ -161,6 +161,7 @@ METHODS = Registry[Method](
 )
 
 _QUICK_EPISODE_SECONDS = 4
+_ARM_TEMPERATURE = 0.3
 # One camera misjudges an arm's depth. So its videos teach only what to look at, and the robot's own
 # episodes have the last word.
 _FOR_GUESSED_ARMS = {"video_decoder": True, "sources_until": 0.6, "wrist_dropout": 0}
@@ -180,6 +181,7 @@ class Target:
     fps: float
     episode_seconds: float = math.inf
     """The median."""
+    action_dim: int = 2
     hand_tasks: int = 0
     """How many of its tasks are shown in video of a hand."""
 
@@ -239,6 +241,9 @@ def resolve(
     counts_steps = "horizon" in overrides and "seconds" not in values
     if target and preset == "fast" and network in TIMING and not counts_steps:
         values |= _timing(network, target)
+    if target and target.action_dim > 2 and (network, preset) == ("keypoints", "fast"):
+        # Noise frees a pusher that is stuck in the plane, but spoils an arm's grasp.
+        values["temperature"] = _ARM_TEMPERATURE
     if target and target.hand_tasks and (network, preset) == ("waypoints", "fast"):
         values |= {name: target.hand_tasks * values[name] for name in ("steps", "eval_every")}
     values |= chosen.settings

@@ -206,6 +206,7 @@ def _settings_for(
         has_arms=bool(robot.sides),
         fps=dataset.fps,
         episode_seconds=statistics.median(each.length for each in dataset.stored) / dataset.fps,
+        action_dim=len(dataset.body.action_names),
         hand_tasks=len(shown),
     )
     network, reason = choose_network(method, preset, overrides, target)
