@@ -238,7 +238,7 @@ def resolve(
     values = {"policy": network, **PRESETS[preset].get(network, {})}
     if target and network == "ensemble":
         values["size"] = min(max(*target.picture, 32) // 8 * 8, values["size"])
-    counts_steps = "horizon" in overrides and "seconds" not in values
+    counts_steps = {"horizon", "executed"} & overrides.keys() and "seconds" not in values
     if target and preset == "fast" and network in TIMING and not counts_steps:
         values |= _timing(network, target)
     if target and target.action_dim > 2 and (network, preset) == ("keypoints", "fast"):
