@@ -15,7 +15,7 @@ import crossmimic
 from crossmimic.core.online_settings import VisionSettings
 from crossmimic.data.video import resample
 from crossmimic.envs.scene import make_env
-from crossmimic.experiments.results import beside, read_results
+from crossmimic.experiments.results import beside, read_curve, read_results
 from crossmimic.report.pictures import beside_events
 from crossmimic.training.rollout import play
 
@@ -51,10 +51,21 @@ class Scores:
             + [span(self._minutes[method])]
             for method in methods
         ]
-        table = markdown(["Method", *(f"`{each}`" for each in settings), "Minutes"], rows)
+        return self._dated(["Method", *(f"`{each}`" for each in settings), "Minutes"], rows)
+
+    def over_time(self, pattern):
+        """Each method's curve, whose points are by seconds."""
+        rows = []
+        for row in self._rows:
+            curve = read_curve(self._file, row).items()
+            points = (f"{pattern.format(score)} ({seconds / 60:.1f})" for seconds, score in curve)
+            rows.append([f"`{row['method']}`", f"{int(row['steps']):,}", ", ".join(points)])
+        return self._dated(["Method", "Updates", "Score (after so many minutes)"], rows)
+
+    def _dated(self, header, rows):
         commit, *others = {row["commit"] for row in self._rows if row["steps"]}
         source = f"{1 + len(others)} commits" if others else f"the commit `{commit}`"
-        return f"{table}\n\nThe runs are of {source}."
+        return f"{markdown(header, rows)}\n\nThe runs are of {source}."
 
     def lead(self, method, control, among=None):
         """In each setting, paired by seed. `among` is the control's table, if it is another."""

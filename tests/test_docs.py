@@ -87,6 +87,8 @@ def test_every_public_name_is_described():
         ("adroit", "hammer-color", "c-laifo", "{score:.0f} for `c-laifo`"),
         ("adroit", "door-color", "eb-laifo", "**{score:.0f}**"),
         ("adroit", "door-color", "eb-laifo-videos-only", "{score:.0f} from the videos alone"),
+        ("peers-so101-pick", "so101-pick", "crossmimic", "**{success:.0%}**"),
+        ("peers-so101-pick", "so101-pick", "act-small", "{success:.0%} for a small ACT"),
         ("real", "g1", "target-only", "**{score:.2f}** on a G1"),
         ("real", "cr5", "target-only", "**{score:.2f}** on a CR5"),
         ("pusht", "purple-mirrored", "cotrain", "**{success:.0%}**"),
