@@ -62,6 +62,17 @@ class Scores:
             rows.append([f"`{row['method']}`", f"{int(row['steps']):,}", ", ".join(points)])
         return self._dated(["Method", "Updates", "Score (after so many minutes)"], rows)
 
+    def time_to(self, goal):
+        """When each method's curve, whose points are by seconds, first reaches `goal`."""
+        rows = []
+        for row in self._rows:
+            curve = read_curve(self._file, row)
+            first = next((seconds for seconds in curve if curve[seconds] >= goal), None)
+            minutes = "never" if first is None else f"{first / 60:.1f}"
+            end = f"{float(row['score']):.0f} ({int(row['wall_s']) / 60:.1f})"
+            rows.append([f"`{row['method']}`", minutes, end, f"{int(row['steps']):,}"])
+        return self._dated(["Method", f"Minutes to {goal}", "Last score (minutes)", "Steps"], rows)
+
     def _dated(self, header, rows):
         commit, *others = {row["commit"] for row in self._rows if row["steps"]}
         source = f"{1 + len(others)} commits" if others else f"the commit `{commit}`"

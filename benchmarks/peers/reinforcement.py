@@ -85,7 +85,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     names = ["crossmimic", *RECIPES]
     parser.add_argument("--methods", nargs="+", default=names, choices=names)
-    parser.add_argument("--minutes", type=float, default=10, help="for each peer")
+    parser.add_argument("--minutes", type=float, default=15, help="for each peer")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--results", type=Path, default=Path(__file__).parents[2] / "results")
     given = parser.parse_args()
