@@ -68,7 +68,7 @@ class Scores:
         for row in self._rows:
             curve = read_curve(self._file, row)
             first = next((seconds for seconds in curve if curve[seconds] >= goal), None)
-            minutes = "never" if first is None else f"{first / 60:.1f}"
+            minutes = "not reached" if first is None else f"{first / 60:.1f}"
             end = f"{float(row['score']):.0f} ({int(row['wall_s']) / 60:.1f})"
             rows.append([f"`{row['method']}`", minutes, end, f"{int(row['steps']):,}"])
         return self._dated(["Method", f"Minutes to {goal}", "Last score (minutes)", "Steps"], rows)
