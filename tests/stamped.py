@@ -28,7 +28,7 @@ def write_film(file, times, numbers=None, rotation=0):
     rate = Fraction(1 / np.median(np.diff(times))).limit_denominator(100)
     with av.open(str(file), "w", format="mp4") as container:
         stream = container.add_stream("libx264", rate, {"g": "8", "preset": "veryfast"})
-        stream.height, stream.width = picture(0).shape[:2]
+        stream.codec_context.height, stream.codec_context.width = picture(0).shape[:2]
         stream.codec_context.time_base = Fraction(1, 30_000)
         if rotation:
             stream.set_display_rotation(rotation)

@@ -58,8 +58,8 @@ def test_record_writes_ordinary_h264_and_nothing_else(cli, tmp_path):
     (file,) = tmp_path.iterdir()
     with av.open(str(file)) as container:
         (stream,) = container.streams
-        assert (stream.codec_context.name, stream.format.name) == ("h264", "yuv420p")
-        assert (stream.frames, stream.average_rate, stream.width) == (1000, 40, 64)
+        assert (stream.codec_context.name, stream.codec_context.format.name) == ("h264", "yuv420p")
+        assert (stream.frames, stream.average_rate, stream.codec_context.width) == (1000, 40, 64)
     again = cli("record", "--env", "walker-walk", "--episodes", 1, "--out", tmp_path, code=2)
     assert "not an empty folder" in again.err
 

@@ -126,7 +126,7 @@ def write_timed(path, numbers, lefts):
     """The frames with these `numbers`, at 30 a second."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", 30)
-        stream.width = stream.height = 64
+        stream.codec_context.width = stream.codec_context.height = 64
         for number, pixels in zip(numbers, sliding(lefts, (64, 64)), strict=True):
             frame = av.VideoFrame.from_ndarray(pixels)
             frame.pts, frame.time_base = number, Fraction(1, 30)

@@ -16,7 +16,7 @@ def write_greys(path, milliseconds, options=None, noise=0, pixel_aspect=Fraction
     """A video whose frame i is the grey 10 * i, shown at the given time."""
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream("libx264", 25, options={"crf": "0"})
-        stream.width = stream.height = 32
+        stream.codec_context.width = stream.codec_context.height = 32
         stream.codec_context.sample_aspect_ratio = pixel_aspect
         stream.codec_context.time_base = Fraction(1, 1000)
         for index, time in enumerate(milliseconds):

@@ -9,6 +9,7 @@ import pytest
 import crossmimic
 from crossmimic.core.files import require_new_file
 from crossmimic.data import video
+from crossmimic.data.episode_video import read_frames
 from crossmimic.data.video_files import open_videos
 
 
@@ -51,7 +52,7 @@ def test_only_a_free_name_is_a_new_file(tmp_path):
 def encode(path, frames, codec="libx264", options=None, prepare=None):
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, 25)
-        stream.width, stream.height = frames[0].width, frames[0].height
+        stream.codec_context.width, stream.codec_context.height = frames[0].width, frames[0].height
         if prepare:
             prepare(stream)
         for index, frame in enumerate(frames):
@@ -103,7 +104,8 @@ def write_tagged(path, planes, codec, pix_fmt, **tags):
         rows[:, : plane.width] = values[::stride, ::stride]
 
     def prepare(stream):
-        stream.pix_fmt, stream.options = pix_fmt, {"crf": "4", "tune": "zerolatency"}
+        stream.codec_context.pix_fmt = pix_fmt
+        stream.codec_context.options = {"crf": "4", "tune": "zerolatency"}
         for name, value in tags.items():
             setattr(stream.codec_context, name, value)
             setattr(frame, name, value)
@@ -180,3 +182,21 @@ def test_a_file_cut_short_is_refused(tmp_path, name, codec, options, share):
     file.write_bytes(file.read_bytes()[: int(share * file.stat().st_size)])
     with pytest.raises(crossmimic.UserError, match="cut short"):
         [*video.decode(file)]
+
+
+def test_tags_need_not_be_utf8(tmp_path):
+    file = tmp_path / "clip.mp4"
+    frames = [av.VideoFrame.from_ndarray(each) for each in greys([40, 120, 200])]
+    encode(file, frames, prepare=lambda stream: stream.container.metadata.update(title="Caf? 1"))
+    assert file.read_bytes().count(b"Caf? 1") == 1
+    file.write_bytes(file.read_bytes().replace(b"Caf? 1", "Café 1".encode("latin-1")))
+    for pictures in video.resample(file, 25, 32), read_frames(file, np.arange(3) / 25):
+        assert [each.mean() for each in pictures] == pytest.approx([40, 120, 200], abs=2)
+
+
+def test_a_codec_that_cannot_be_decoded_is_named_as_the_cause(tmp_path):
+    file = encode(tmp_path / "clip.mp4", noise(3))
+    file.write_bytes(file.read_bytes().replace(b"avc1", b"zzzz").replace(b"avcC", b"zzzC"))
+    for pictures in video.resample(file, 25, 32), read_frames(file, np.arange(3) / 25):
+        with pytest.raises(crossmimic.UserError, match=r"clip\.mp4 is in a codec"):
+            next(pictures)

@@ -14,6 +14,12 @@ from crossmimic.core.types import Frames
 _BT709, _BT2020, _HDR = 1, 9, (16, 18)
 
 
+def displayed(frame: av.VideoFrame, pixel_aspect: float) -> Frames:
+    """RGB as a player shows it. PyAV leaves HDR, turns and oblong pixels to its caller."""
+    width = max(round(frame.width * pixel_aspect), 1)
+    return np.ascontiguousarray(upright(to_rgb(frame, width), frame))
+
+
 def to_rgb(frame: av.VideoFrame, width: int) -> Frames:
     """In standard range and colours, by the frame's own tags."""
     if not hasattr(frame, "color_trc"):

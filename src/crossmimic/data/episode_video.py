@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,8 @@ from crossmimic.core.pictures import require_size
 from crossmimic.core.types import Frames
 from crossmimic.data import clock
 from crossmimic.data.clock import Times
-from crossmimic.data.video import Decoded
+from crossmimic.data.display import displayed
+from crossmimic.data.video import open_container
 
 Span = tuple[float, float]
 """Seconds on a video's own clock. The frame at the end belongs to what follows."""
@@ -129,17 +129,17 @@ def _rate(stream: Any) -> float:
 
 
 def _displayed(frame: av.VideoFrame, stream: Any) -> Frames:
-    return Decoded(frame.time, frame, stream.sample_aspect_ratio or Fraction(1)).displayed()
+    return displayed(frame, float(stream.sample_aspect_ratio or 1))
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
     try:
-        with av.open(str(path.absolute()), metadata_errors="replace") as container:
+        with open_container(path) as container:
             if not container.streams.video:
                 raise _unreadable(path)
             stream = container.streams.video[0]
-            require_size(stream.height, stream.width, path)
+            require_size(stream.codec_context.height, stream.codec_context.width, path)
             yield stream
     except av.FFmpegError as error:
         raise _unreadable(path) from error

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import av
-import numpy as np
+from packaging.version import Version
 
 from crossmimic.core.errors import UserError
 from crossmimic.core.files import replacing
 from crossmimic.core.pictures import fit, require_size
 from crossmimic.core.types import Frames
 from crossmimic.data.containers import is_cut_short
-from crossmimic.data.display import to_rgb, upright
+from crossmimic.data.display import displayed
 
 MAX_SECONDS = 3600
 """The longest video. One file is one episode."""
@@ -25,6 +25,10 @@ MAX_SECONDS = 3600
 # A file whose packets end this much before its stated duration has lost its end.
 _MISSING_SECONDS = 0.5
 _FINEST_UP_TO = 256
+# Cameras write tags that are not UTF-8. PyAV failed on them before 19, which dropped this option.
+_ANY_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if Version(av.__version__).major < 19 else {}
+)
 
 
 @dataclass(frozen=True)
@@ -32,20 +36,26 @@ class Decoded:
     time: float
     """Seconds since the first frame."""
     frame: av.VideoFrame
-    pixel_aspect: Fraction
+    pixel_aspect: float
 
     def displayed(self) -> Frames:
-        """RGB as a player shows it. PyAV leaves HDR, turns and oblong pixels to its caller."""
-        width = max(round(self.frame.width * self.pixel_aspect), 1)
-        return np.ascontiguousarray(upright(to_rgb(self.frame, width), self.frame))
+        return displayed(self.frame, self.pixel_aspect)
+
+
+def open_container(path: Path) -> av.container.InputContainer:
+    # Made absolute, because FFmpeg takes the "take" of "take:1.mp4" for a protocol.
+    container: av.container.InputContainer = av.open(str(path.absolute()), **_ANY_TAGS)
+    if container.streams.video and container.streams.video[0].codec_context is None:
+        container.close()
+        raise UserError(f"{path} is in a codec that FFmpeg cannot decode. Export it as H.264.")
+    return container
 
 
 def _open(path: Path) -> av.container.InputContainer:
     if path.stat().st_size == 0:
         raise UserError(f"{path} is empty (0 bytes). Copy it again, or remove it.")
     try:
-        # Made absolute, because FFmpeg takes the "take" of "take:1.mp4" for a protocol.
-        container = av.open(str(path.absolute()), metadata_errors="replace")
+        container = open_container(path)
     except av.FFmpegError as error:
         raise UserError(
             f"{path} is not a readable video ({error.strerror}); it may have been cut short. "
@@ -75,10 +85,13 @@ def decode(path: Path) -> Iterator[Decoded]:
             raise too_long
         start = None
         stream = container.streams.video[0]
-        require_size(stream.height, stream.width * float(stream.sample_aspect_ratio or 1), path)
-        rate, pixel_aspect = stream.guessed_rate or 25, stream.sample_aspect_ratio or Fraction(1)
+        rate, pixel_aspect = (
+            float(stream.guessed_rate or 25),
+            float(stream.sample_aspect_ratio or 1),
+        )
+        require_size(stream.codec_context.height, stream.codec_context.width * pixel_aspect, path)
         for index, frame in enumerate(_frames(container, path)):
-            time = index / float(rate) if frame.pts is None else frame.time
+            time = index / rate if frame.time is None else frame.time
             start = time if start is None else start
             if time - start > MAX_SECONDS:
                 raise too_long
@@ -151,15 +164,16 @@ def write_video(
         av.open(str(draft.absolute()), "w", format="mp4") as container,
     ):
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
-        stream.pix_fmt = "yuv444p" if fine else "yuv420p"
+        encoder = stream.codec_context
+        encoder.pix_fmt = "yuv444p" if fine else "yuv420p"
         # The encoder's output depends on its number of threads.
-        stream.codec_context.thread_count = 1
+        encoder.thread_count = 1
         for index, pixels in enumerate(frames):
             if index == 0:
-                stream.height, stream.width = pixels.shape[:2]
-                if fine and stream.height > _FINEST_UP_TO:
+                encoder.height, encoder.width = pixels.shape[:2]
+                if fine and encoder.height > _FINEST_UP_TO:
                     # A policy sees these scaled down, which averages the compression away.
-                    stream.options = {**options, "crf": "18"}
+                    encoder.options = {**options, "crf": "18"}
             frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
             frame.pts = index
             container.mux(stream.encode(frame))
