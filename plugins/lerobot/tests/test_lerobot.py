@@ -9,12 +9,14 @@ import sys
 import time
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 from lerobot.datasets import LeRobotDataset
 from lerobot.datasets.dataset_tools import merge_datasets, split_dataset
 
 import crossmimic
+from crossmimic.data.display import to_rgb
 
 os.environ.update(HF_HUB_OFFLINE="1", RERUN_TELEMETRY_ENABLED="false")
 
@@ -183,3 +185,12 @@ def test_lerobot_trains_on_and_shows_our_datasets(datasets, tmp_path):
     flags = "--episode-index", 1, "--save", 1, "--output-dir", tmp_path / "shown"
     run("lerobot-dataset-viz", "--repo-id", "local/data", "--root", root, *flags)
     assert [*(tmp_path / "shown").glob("*.rrd")]
+
+
+@pytest.mark.parametrize(("color_range", "red"), [(1, (63, 102, 240)), (2, (54, 99, 255))])
+def test_lerobots_pyav_reads_a_phones_colours(color_range, red):
+    """Pure red by the formulas of BT.709, in limited and in full range."""
+    planes = np.tile(np.array(red, np.uint8)[:, None, None], (16, 16))
+    frame = av.VideoFrame.from_ndarray(planes, "yuv444p")
+    frame.colorspace, frame.color_range = 1, color_range
+    assert to_rgb(frame, 16)[8, 8].tolist() == pytest.approx([255, 0, 0], abs=2)

@@ -44,7 +44,11 @@ def _with_lerobots_pyav(frame: av.VideoFrame, width: int) -> Frames:
             f"PyAV {av.__version__} cannot convert HDR video. Film in SDR, or train in an "
             "environment without LeRobot, after `pip install 'av>=18'`."
         )
-    return np.asarray(frame.to_ndarray(width=width, format="rgb24"), np.uint8)
+    # It heeds the matrix only on the way to another, and the range only when told.
+    converted = frame.reformat(
+        width, format="rgb24", dst_colorspace="ITU601", src_color_range=frame.color_range
+    )
+    return np.asarray(converted.to_ndarray(), np.uint8)
 
 
 @functools.lru_cache(16)
