@@ -47,7 +47,7 @@ def gradients(target, source):
     prepared = prepare(*open_all([target], [source], None), settings)
     learner, shares = prepared.learner, []
     for windows in prepared.datasets:
-        whole = vars(windows.take(windows.spread(8)))
+        whole = windows.take(windows.spread(8)).tensors
         shares.append(
             ChunkBatch(
                 **{k: v.chunk(distributed.size())[distributed.rank()] for k, v in whole.items()}

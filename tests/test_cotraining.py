@@ -21,7 +21,6 @@ from crossmimic.algorithms.egobridge.train import open_all
 from crossmimic.core.types import Body, Episode
 from crossmimic.data.chunks import ChunkBatch, ChunkDataset
 from crossmimic.data.lerobot.writer import write_lerobot
-from crossmimic.experiments.tables import TABLES
 from crossmimic.report.domains import compare_domains, distances
 from crossmimic.training.folder import Run
 
@@ -320,9 +319,7 @@ def test_the_reports_distance_tells_apart_from_mixed():
 
 
 @pytest.mark.slow
-def test_a_sweep_scores_one_run_in_every_setting(cli, tmp_path, monkeypatch):
-    table = TABLES["pusht"]
-    monkeypatch.setitem(TABLES, "pusht", table.model_copy(update={"sources": table.sources[:1]}))
+def test_a_sweep_scores_one_run_in_every_setting(cli, tmp_path):
     flags = "--preset", "smoke", "--workers", 2, "--out", tmp_path, "--results", tmp_path
     assert "--data" in cli("sweep", "pusht-human", *flags, code=2).err
     cli("sweep", "pusht", "--methods", "cotrain", "--seeds", 5, *flags)

@@ -126,7 +126,8 @@ def shrunk(name, *given):
         "record": "--episodes 1 --max-steps 60",
         "eval": "" if "--data" in given else "--episodes 1",
         "imitate": "--preset smoke --steps 60",
-        "cotrain": "--preset smoke --steps 2",
+        # A labeller that has seen one short episode finds any other unfamiliar.
+        "cotrain": "--preset smoke --steps 2 --min-likeness 0",
         "train-expert": "--steps 20 --eval-episodes 1 --no-background",
         "sweep": "--preset smoke --seeds 0",
     }

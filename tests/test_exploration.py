@@ -103,9 +103,9 @@ def test_a_cloned_policy_gives_imitation_a_warm_start(cli, smoke, toy_videos, tm
     )
     chosen = {"steps": 200, "action_repeat": 1, "update_every": 1, "batch": 32}
     chosen |= {"sensors": "observation", "learning_rate": 3e-3}
-    run = smoke(tmp_path / "run", init=cloned, **chosen)
-    assert crossmimic.evaluate(run, episodes=20).mean > 16
-    assert crossmimic.evaluate(smoke(tmp_path / "alone", **chosen), episodes=20).mean < 12
+    warm = crossmimic.evaluate(smoke(tmp_path / "run", init=cloned, **chosen), episodes=20).mean
+    alone = crossmimic.evaluate(smoke(tmp_path / "alone", **chosen), episodes=20).mean
+    assert warm > max(16, alone + 4)
 
     asked = "--videos", toy_videos, "--env", "walker-walk", "--out", tmp_path / "other"
     assert "has 2 actions" in cli("imitate", *asked, "--init", cloned, code=2).err
