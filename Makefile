@@ -1,5 +1,4 @@
-PYTHON ?= python3
-LEROBOT_PYTHON ?= python3.12
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 # Compiling every installed module would take longer than installing it. Python keeps those it uses.
 INSTALL := $(BIN)/pip install --quiet --no-compile
@@ -11,14 +10,12 @@ unexport PYTHONDONTWRITEBYTECODE
 setup: .venv/.installed
 	@scripts/install-opengl
 
-.venv/.installed: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(INSTALL) torch==2.13.0 --editable '.[dev]'
-	@# It asks for an old MuJoCo that it does not need.
-	$(INSTALL) --no-deps metaworld==3.1.2
-	@# For the tests. The first asks for an old NumPy that it does not need; the second for Jupyter.
-	$(INSTALL) --no-deps openpi-client
-	-$(INSTALL) --no-deps projectaria-tools
+.venv/.installed: pyproject.toml .python-version
+	$(PYTHON) -m venv --clear .venv
+	$(INSTALL) --editable '.[dev]'
+	@# They ask for packages that they do not need here, and which are old or cannot be built.
+	$(INSTALL) --no-deps dm_control metaworld==3.1.2 gym-pusht openpi-client \
+		'projectaria-tools; python_version < "3.13"'
 	@touch $@
 
 demo: setup
@@ -30,13 +27,13 @@ test: setup
 test-slow: setup
 	$(PYTEST) -m slow
 
-# LeRobot needs Python 3.12, and several gigabytes of its own.
+# LeRobot needs older libraries, and so several gigabytes of its own.
 test-lerobot: .venv-lerobot/.installed
 	@scripts/install-opengl
 	OMP_NUM_THREADS=1 .venv-lerobot/bin/pytest plugins/lerobot
 
 .venv-lerobot/.installed: pyproject.toml plugins/lerobot/pyproject.toml
-	$(LEROBOT_PYTHON) -m venv .venv-lerobot
+	$(PYTHON) -m venv --clear .venv-lerobot
 	.venv-lerobot/bin/pip install --quiet -e '.[sim]' -e plugins/lerobot 'lerobot[core-scripts,diffusion,training,remote]' pytest
 	@touch $@
 

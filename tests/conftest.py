@@ -1,7 +1,9 @@
 import json
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
+import gymnasium
 import hypothesis
 import lab
 import pytest
@@ -41,6 +43,14 @@ def pytest_runtest_protocol(item):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and not HAS_CUDA:
         pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture
+def stock_pusht(monkeypatch):
+    """gym-pusht counts contacts with a call that pymunk 7 lacks, and nothing reads the count."""
+    handler = "pymunk.Space.add_collision_handler"
+    monkeypatch.setattr(handler, lambda *_: SimpleNamespace(), raising=False)
+    return gymnasium.make("gym_pusht:gym_pusht/PushT-v0", obs_type="pixels_agent_pos")
 
 
 @pytest.fixture(scope="session", autouse=True)

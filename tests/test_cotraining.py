@@ -6,7 +6,6 @@ import json
 import shutil
 import signal
 
-import gymnasium
 import numpy as np
 import pytest
 import safetensors.torch
@@ -215,7 +214,7 @@ def test_a_run_is_not_resumed_on_other_data(train, cli, tmp_path):
 
 
 @pytest.mark.report
-def test_a_moved_run_acts_and_reports_without_its_data(cli, pusht_data, tmp_path):
+def test_a_moved_run_acts_and_reports_without_its_data(cli, pusht_data, tmp_path, stock_pusht):
     target, source = (
         shutil.copytree(pusht_data[k], tmp_path / f"<{k}>") for k in sorted(pusht_data)
     )
@@ -230,8 +229,8 @@ def test_a_moved_run_acts_and_reports_without_its_data(cli, pusht_data, tmp_path
     assert "&lt;pusht&gt;" in page and "<pusht>" not in page
     found = json.loads(cli("eval", run, "--look", "purple", "--episodes", 1, "--json").out)
     assert found["success"] == 0 and 0 <= found["mean"] < 0.9
-    stock = gymnasium.make("gym_pusht:gym_pusht/PushT-v0", obs_type="pixels_agent_pos")
-    assert crossmimic.load_policy(run).act(stock.reset(seed=0)[0]) in stock.action_space
+    observation, _ = stock_pusht.reset(seed=0)
+    assert crossmimic.load_policy(run).act(observation) in stock_pusht.action_space
     assert "has 6 and 24" in cli("eval", run, "--env", "walker-walk", code=2).err
 
 

@@ -103,7 +103,10 @@ def test_an_extra_is_installed_by_its_own_packages(tmp_path, monkeypatch):
         'Requires-Dist: mujoco>=3.3; extra == "sim"\nRequires-Dist: shapely; extra == "sim"\n'
     )
     monkeypatch.syspath_prepend(tmp_path)
-    assert install_command("sim") == "pip install 'mujoco>=3.3' shapely"
+    assert install_command("sim").split(" && ") == [
+        "pip install 'mujoco>=3.3' shapely",
+        "pip install --no-deps dm_control",
+    ]
     assert shlex.split(install_command("onnx")) == ["pip", "install", "-e", f"{ROOT}[onnx]"]
 
 
@@ -120,8 +123,8 @@ def test_every_import_is_a_declared_dependency():
                 imported |= {each.name.split(".")[0] for each in node.names}
             elif isinstance(node, ast.ImportFrom):
                 imported.add(node.module.split(".")[0])
-    # OpenCV comes under several names, and Meta-World is installed without its dependencies.
-    imported -= {*sys.stdlib_module_names, "crossmimic", "cv2", "metaworld"}
+    # OpenCV comes under several names, and two are installed without their dependencies.
+    imported -= {*sys.stdlib_module_names, "crossmimic", "cv2", "dm_control", "metaworld"}
     homes = importlib.metadata.packages_distributions()
     assert not {
         name

@@ -1,6 +1,5 @@
 """PushT against gym-pusht and the public human episodes, and its demonstrator."""
 
-import gymnasium
 import numpy as np
 import pytest
 import zarr
@@ -25,11 +24,10 @@ def shove(env, seed):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_the_circle_is_gym_pushts_task(seed):
-    stock = gymnasium.make("gym_pusht:gym_pusht/PushT-v0", obs_type="pixels_agent_pos")
-    stock.reset(seed=seed)
+def test_the_circle_is_gym_pushts_task(stock_pusht, seed):
+    stock_pusht.reset(seed=seed)
     for action, ours, reward in shove(make_env("pusht-circle"), seed):
-        theirs, stock_reward, _, _, info = stock.step(action)
+        theirs, stock_reward, _, _, info = stock_pusht.step(action)
         np.testing.assert_allclose(ours["agent_pos"], theirs["agent_pos"], atol=1e-9)
         np.testing.assert_allclose(ours["block_pose"][:2], info["block_pose"][:2], atol=1e-9)
         assert reward == pytest.approx(stock_reward)

@@ -9,6 +9,11 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 INSTALL_EGL = "sudo apt-get install -y libegl1 libegl-mesa0 libgl1-mesa-dri libopengl0"
+_AFTERWARDS = {
+    # No extra can name it: it asks for labmaze, which we do not need, and which pip cannot build.
+    "sim": " && pip install --no-deps dm_control",
+    "aria": "  # It has no build after Python 3.12.",
+}
 
 
 class UserError(ValueError):
@@ -54,5 +59,5 @@ def install_command(extra: str) -> str:
     ]
     if not packages:
         # This copy was never installed, or has been updated since.
-        return f"pip install -e {shlex.quote(f'{Path(__file__).parents[3]}[{extra}]')}"
-    return f"pip install {shlex.join(packages)}"
+        packages = ["-e", f"{Path(__file__).parents[3]}[{extra}]"]
+    return f"pip install {shlex.join(packages)}{_AFTERWARDS.get(extra, '')}"

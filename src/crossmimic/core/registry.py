@@ -4,14 +4,11 @@ import functools
 import pkgutil
 from collections.abc import Iterator, Mapping
 from importlib.metadata import entry_points
-from typing import Generic, TypeVar
 
 from crossmimic.core.errors import UserError, first_line, missing_extra, unknown_name
 
-T = TypeVar("T")
 
-
-class Registry(Generic[T]):
+class Registry[T]:
     """One that is given as the text `module:object` is imported on first use.
 
     `extra` is the one of ours that has the packages which the built-in ones import.

@@ -64,7 +64,7 @@ def find_box(clips: Iterable[Iterable[Picture]], shape: Shape, aspect: float) ->
     for clip in clips:
         for columns in _motion(clip):
             local += _above_background(columns)
-            total += columns.sum()
+            total += float(columns.sum())
     left, span = _place(local, width, max(round(height * aspect), 1), total)
     tall = max(round(span / aspect), height)
     return Box(left, (height - tall) // 2, span, tall)

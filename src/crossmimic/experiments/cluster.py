@@ -3,14 +3,12 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from crossmimic.core.errors import UserError, first_line, missing_extra
 from crossmimic.training.workers import dead_worker
-
-T = TypeVar("T")
 
 # A job that is tried again goes on from its run's checkpoint.
 _RETRIES = 3
@@ -20,7 +18,7 @@ class _RayExecutor(Executor):
     def __init__(self, remote: Any) -> None:
         self._remote = remote
 
-    def submit(self, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+    def submit[T](self, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         future: Future[T] = self._remote.remote(work, *args, **kwargs).future()
         return future
 
@@ -59,6 +57,6 @@ def ray_cluster(address: str, device: str) -> Iterator[tuple[Executor, int]]:
         ray.shutdown()
 
 
-def _in_worker(work: Callable[..., T], *args: Any, **kwargs: Any) -> T:
+def _in_worker[T](work: Callable[..., T], *args: Any, **kwargs: Any) -> T:
     torch.set_num_threads(1)
     return work(*args, **kwargs)

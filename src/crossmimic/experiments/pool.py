@@ -6,14 +6,11 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import TypeVar
 
 import loky
 import psutil
 
 from crossmimic.training.workers import processes
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -22,7 +19,7 @@ class Pool:
     cluster: Executor | None = None
     """Without one, each job has a new process here, so that no run inherits another's state."""
 
-    def run(self, jobs: Iterable[Callable[[], T]], done: Callable[[T], object]) -> None:
+    def run[T](self, jobs: Iterable[Callable[[], T]], done: Callable[[T], object]) -> None:
         """Give `done` each result as it comes. After an error, runs save and no other starts."""
         waiting = iter(jobs)
         running: dict[Future[T], ExitStack] = {}

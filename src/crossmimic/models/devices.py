@@ -2,16 +2,13 @@
 
 import os
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 
 from crossmimic.core.errors import UserError, first_line
 from crossmimic.core.settings import RunSettings
-
-S = TypeVar("S", bound=RunSettings)
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 def best_device(asked: str = "auto") -> str:
@@ -21,7 +18,7 @@ def best_device(asked: str = "auto") -> str:
     return f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if asked == "cuda" else asked
 
 
-def prepare_torch(settings: S) -> S:
+def prepare_torch[S: RunSettings](settings: S) -> S:
     """Set PyTorch's threads and seed. Returns `settings` with the device that they come to."""
     device = best_device(settings.device)
     try:
@@ -63,7 +60,7 @@ def precision(settings: RunSettings) -> torch.autocast:
     return torch.autocast(kind, torch.bfloat16, uses_bfloat16(settings), cache_enabled=False)
 
 
-def compiled(function: F, settings: RunSettings) -> F:
+def compiled[F: Callable[..., Any]](function: F, settings: RunSettings) -> F:
     on_cuda = settings.device.startswith("cuda")
     if settings.compile == "never" or (settings.compile == "cuda" and not on_cuda):
         return function

@@ -49,7 +49,7 @@ class Backbone(nn.Module):
     def __init__(self, network: ChunkSettings) -> None:
         super().__init__()
         self.resnet = ResNet(network.stages, nn.BatchNorm2d).requires_grad_(False).eval()
-        self.resnet.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.resnet.to(memory_format=torch.channels_last)
         side = math.ceil(network.size / 2 ** (network.stages + 1))
         self._pool = math.ceil(side / _PATCHES)
         self.shape = (side // self._pool) ** 2, WIDTHS[network.stages - 1]

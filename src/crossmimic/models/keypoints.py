@@ -24,7 +24,7 @@ class KeypointFinder(nn.Module):
             for _ in range(2)
         )
         self.votes = nn.Linear(CHANNELS, 3 * count)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def points(self, frames: Tensor, cue: Tensor | None = None) -> Tensor:
         """Each patch votes for a place near it, so that a coarse grid gives fine positions.

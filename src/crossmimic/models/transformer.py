@@ -35,7 +35,7 @@ class CameraStem(nn.Module):
     def __init__(self, network: ChunkSettings, *, is_wrist: bool = False) -> None:
         super().__init__()
         self.resnet = ResNet(network.stages, nn.BatchNorm2d).requires_grad_(network.tune_stem)
-        self.resnet.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.resnet.to(memory_format=torch.channels_last)
         self._tuned, self._halves = network.tune_stem, is_wrist and network.halve_wrists
         self._recoloured = network.recolour_wrists * is_wrist
         channels = WIDTHS[network.stages - 1]

@@ -56,7 +56,7 @@ def sinkhorn(cost: Tensor, epsilon: float, *, rho: float = math.inf) -> Transpor
     exact = cost.double()
     # Newton's system has a row per column of the cost.
     wide = cost.shape[1] > cost.shape[0] and rho == math.inf
-    plan = _Plan.apply(exact.T if wide else exact, epsilon, rho)  # type: ignore[no-untyped-call]
+    plan = _Plan.apply(exact.T if wide else exact, epsilon, rho)
     plan = plan.T if wide else plan
     total = (plan * exact).sum()
     if rho < math.inf:

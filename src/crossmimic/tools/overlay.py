@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -31,8 +30,6 @@ from crossmimic.kinematics.rig import Rig
 from crossmimic.report.overlay import draw
 from crossmimic.tools.paired_clips import PairedClip, paired_clips
 from crossmimic.training import console
-
-T = TypeVar("T")
 
 _FPS, _LONGEST_SECONDS, _STILLS = 15, 20, 4
 
@@ -118,7 +115,9 @@ class _HandClip:
             yield from [draw(decoded.displayed(), paths, caption, hands)] * repeats
 
 
-def _at(times: Iterable[float], clock: Times, frames: Iterable[T]) -> Iterator[tuple[int, T, int]]:
+def _at[T](
+    times: Iterable[float], clock: Times, frames: Iterable[T]
+) -> Iterator[tuple[int, T, int]]:
     """Each row that is nearest to some of `times`, its frame, and to how many."""
     numbered = enumerate(frames)
     rows = (round(row) for row in np.interp([*times], clock, range(len(clock))))

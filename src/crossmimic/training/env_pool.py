@@ -4,26 +4,24 @@ import functools
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import ExitStack, contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from crossmimic.envs.scene import Env, Scene
 from crossmimic.training.stopping import interruptible
 from crossmimic.training.workers import Here, processes
-
-T = TypeVar("T")
 
 
 class EnvPool:
     def __init__(self, pool: Executor, env: Callable[[], Env]) -> None:
         self._pool, self._env = pool, env
 
-    def play(self, work: Callable[..., T], *arguments: Any) -> Future[T]:
+    def play[T](self, work: Callable[..., T], *arguments: Any) -> Future[T]:
         """Start `work(env, *arguments)`. Nothing may change the arguments until it is done."""
         submit = functools.partial(self._pool.submit, _in_env, self._env, work, *arguments)
         return _Outcome(interruptible(submit))
 
 
-class _Outcome(Future[T]):
+class _Outcome[T](Future[T]):
     """That of other work, for which a signal can end the wait."""
 
     def __init__(self, work: Future[T]) -> None:
@@ -52,7 +50,7 @@ def open_env_pool(scene: Scene, workers: int) -> Iterator[EnvPool]:
             yield EnvPool(Here(), lambda: env)
 
 
-def _in_env(env: Callable[[], Env], work: Callable[..., T], *arguments: Any) -> T:
+def _in_env[T](env: Callable[[], Env], work: Callable[..., T], *arguments: Any) -> T:
     return work(env(), *arguments)
 
 

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, suppress
-from typing import TypeVar
 
 import torch
 
@@ -22,10 +21,8 @@ from crossmimic.training.folder import Run, leaves
 from crossmimic.training.stopping import Interrupted, deferred_signals
 from crossmimic.training.workers import dead_worker
 
-S = TypeVar("S", bound=RunSettings)
 
-
-def prepare(settings: S) -> S:
+def prepare[S: RunSettings](settings: S) -> S:
     """Check that this machine can follow `settings`. Returns them with their device."""
     require_boards(settings)
     return prepare_torch(settings)

@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack
-from typing import TypeVar
 
 import numpy as np
 import safetensors.torch
@@ -27,13 +26,11 @@ from crossmimic.training.folder import Run
 from crossmimic.training.loop import Loop, prepare
 from crossmimic.training.off_policy import OffPolicyLearner
 
-S = TypeVar("S", bound=OnlineSettings)
-
 # What checkpoints have called the open requests since format 1.
 _REQUESTS_KEY = "orders"
 
 
-def prepare_online(settings: S) -> S:
+def prepare_online[S: OnlineSettings](settings: S) -> S:
     if distributed.launched() > 1:
         raise UserError("Only cotrain runs under torchrun. Use one process, with --simulators.")
     return prepare(settings)

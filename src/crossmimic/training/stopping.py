@@ -7,9 +7,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _SIGNALS = signal.SIGINT, signal.SIGTERM
 # Seconds that an environment has to finish after a signal, and again to heed the interruption.
@@ -39,7 +36,7 @@ class Stop:
             return KeyboardInterrupt()
         return SystemExit(128 + signal.SIGTERM)
 
-    def call(self, work: Callable[[], T]) -> T:
+    def call[T](self, work: Callable[[], T]) -> T:
         self._overdue = False
         self._training.release()
         try:
@@ -113,7 +110,7 @@ def deferred_signals(last_resort: Callable[[], None]) -> Iterator[Stop]:
         yield stop
 
 
-def interruptible(work: Callable[[], T]) -> T:
+def interruptible[T](work: Callable[[], T]) -> T:
     """Call `work`, which may hang and must change nothing that is saved."""
     stop = _stop.get()
     return stop.call(work) if stop else work()

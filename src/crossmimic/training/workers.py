@@ -9,13 +9,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
 from multiprocessing.connection import Connection, wait
-from typing import Any, TypeVar
+from typing import Any
 
 import loky
 
 from crossmimic.core.errors import Setback
-
-T = TypeVar("T")
 
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
@@ -46,7 +44,7 @@ def processes(count: int, *, trains: bool = False) -> Iterator[Executor]:
 class Here(Executor):
     """Does the work at once, in this process. As from a worker, an error waits in the result."""
 
-    def submit(self, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+    def submit[T](self, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         future: Future[T] = Future()
         try:
             future.set_result(work(*args, **kwargs))

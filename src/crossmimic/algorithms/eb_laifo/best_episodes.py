@@ -31,8 +31,8 @@ class BestEpisodes:
 
     def draw(self, count: int, random: np.random.Generator) -> Rows:
         """As `Replay.draw` does."""
-        starts: Rows = random.integers(*random.choice(self._spans, count).T)
-        return starts
+        spans = random.choice(self._spans, count)
+        return random.integers(spans[:, 0], spans[:, 1])
 
     def snapshot(self) -> Tree:
         return {"scores": torch.from_numpy(self._scores), "spans": torch.from_numpy(self._spans)}

@@ -40,7 +40,7 @@ class Registration:
         scenes = np.stack([each.scenes[0] for each in some])
         hidden = np.stack([each.is_hidden for each in some])
         seen = np.ma.array(scenes, mask=(hidden & ~hidden.all(0))[..., None].repeat(3, -1))
-        plate = np.asarray(np.ma.median(seen, 0), np.uint8)  # type: ignore[no-untyped-call]
+        plate = np.asarray(np.ma.median(seen, 0), np.uint8)
         changes = np.asarray((abs(seen - plate.astype(int)).max(-1) > _CHANGED).mean(0))
         # A tap on the phone changes only a thin band along each edge.
         is_still = ndimage.minimum_filter(

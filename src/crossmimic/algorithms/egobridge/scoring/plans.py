@@ -57,7 +57,7 @@ def plan_all(policy: ChunkPolicy, moments: ChunkStarts) -> Plans:
         draw, wrong = np.random.default_rng(0), []
         for moment, observation in blind.items():
             other = draw.choice([each for each in pictures if each != moment])
-            wrong.append(_plan(policy, observation | pictures[other], moment))
+            wrong.append(_plan(policy, observation | pictures[int(other)], moment))
         chunks[WRONG_PICTURE] = np.stack(wrong)
     return Plans([*blind], chunks, refusals)
 
