@@ -1,4 +1,5 @@
 PYTHON ?= python$(shell cat .python-version)
+LEROBOT_PYTHON ?= python3.13
 BIN := .venv/bin
 # Compiling every installed module would take longer than installing it. Python keeps those it uses.
 INSTALL := $(BIN)/pip install --quiet --no-compile
@@ -27,13 +28,13 @@ test: setup
 test-slow: setup
 	$(PYTEST) -m slow
 
-# LeRobot needs older libraries, and so several gigabytes of its own.
+# LeRobot's commands fail on Python 3.14. It needs older libraries too: several gigabytes of its own.
 test-lerobot: .venv-lerobot/.installed
 	@scripts/install-opengl
 	OMP_NUM_THREADS=1 .venv-lerobot/bin/pytest plugins/lerobot
 
 .venv-lerobot/.installed: pyproject.toml plugins/lerobot/pyproject.toml
-	$(PYTHON) -m venv --clear .venv-lerobot
+	$(LEROBOT_PYTHON) -m venv --clear .venv-lerobot
 	.venv-lerobot/bin/pip install --quiet -e '.[sim]' -e plugins/lerobot 'lerobot[core-scripts,diffusion,training,remote]' pytest
 	@touch $@
 
