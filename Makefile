@@ -12,7 +12,7 @@ setup: .venv/.installed
 	@scripts/install-opengl
 
 .venv/.installed: pyproject.toml .python-version
-	$(PYTHON) -m venv --clear .venv
+	$(PYTHON) -m venv .venv
 	$(INSTALL) --editable '.[dev]'
 	@# They ask for packages that they do not need here, and which are old or cannot be built.
 	$(INSTALL) --no-deps dm_control metaworld==3.1.2 gym-pusht openpi-client \
@@ -34,7 +34,7 @@ test-lerobot: .venv-lerobot/.installed
 	OMP_NUM_THREADS=1 .venv-lerobot/bin/pytest plugins/lerobot
 
 .venv-lerobot/.installed: pyproject.toml plugins/lerobot/pyproject.toml
-	$(LEROBOT_PYTHON) -m venv --clear .venv-lerobot
+	$(LEROBOT_PYTHON) -m venv .venv-lerobot
 	.venv-lerobot/bin/pip install --quiet -e '.[sim]' -e plugins/lerobot 'lerobot[core-scripts,diffusion,training,remote]' pytest
 	@touch $@
 
