@@ -84,9 +84,11 @@ def test_every_public_name_is_described():
         ("untuned", "ball_in_cup-catch", "eb-laifo", "**{score:.0f}**"),
         ("untuned", "walker-run", "eb-laifo", "**{score:.0f}**"),
         ("adroit", "hammer-color", "eb-laifo", "**{score:.0f}**"),
+        ("adroit", "hammer-color", "task-only", "{score:.0f} without videos"),
         ("adroit", "hammer-color", "c-laifo", "{score:.0f} for `c-laifo`"),
         ("adroit", "door-color", "eb-laifo", "**{score:.0f}**"),
         ("adroit", "door-color", "eb-laifo-videos-only", "{score:.0f} from the videos alone"),
+        ("adroit", "door-color", "task-only", "{score:.0f} without them"),
         ("peers-so101-pick", "so101-pick", "crossmimic", "**{success:.0%}**"),
         ("peers-so101-pick", "so101-pick", "act-small", "{success:.0%} for a small ACT"),
         ("real", "g1", "target-only", "**{score:.2f}** on a G1"),
@@ -108,7 +110,7 @@ def test_the_headline_has_the_measured_figures(table, setting, method, wording):
         column: statistics.mean(float(row[column] or 0) for row in seeds)
         for column in ("score", "success")
     }
-    assert wording.format(**means) in text("README.md")
+    assert wording.format(**means) in text("README.md").replace("\N{MINUS SIGN}", "-")
 
 
 def test_the_headline_has_the_mean_over_the_hands_tasks():
