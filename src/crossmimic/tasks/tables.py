@@ -13,7 +13,6 @@ TABLE_FILES = {
     "pusht-video": _TASKS / "pusht/pusht-video.toml",
     "pusht-human": _TASKS / "pusht/pusht-human.toml",
     "drawer": _TASKS / "drawer/drawer.toml",
-    "drawer-plain": _TASKS / "drawer/drawer-plain.toml",
     "drawer-video": _TASKS / "drawer/drawer-video.toml",
     "laundry": _TASKS / "laundry/laundry.toml",
     "hands": _TASKS / "hand/hands.toml",
