@@ -43,7 +43,7 @@ def plot_spread(panels: Mapping[str, Mapping[str, Seeds]], unit: str, measure: s
     names = sorted({name for lines in panels.values() for name in lines})
     drawn = {}
     for index, (title, lines) in enumerate(panels.items(), 1):
-        axes = figure.add_subplot(rows, columns, index, sharey=next(iter(figure.axes), None))
+        axes = figure.add_subplot(rows, columns, index)
         for name, seeds in lines.items():
             steps = sorted(set.intersection(*(set(curve) for curve in seeds)))
             returns = np.array([[curve[step] for step in steps] for curve in seeds])
